@@ -1,0 +1,1 @@
+"""One model turn, in no dialect."""
