@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from websearch.config.values import Between, domain, host_or_network, host_pattern, network
+
+HostPatterns = tuple[Annotated[str, host_pattern], ...]
 
 KNOWN_HOSTS = (
     "api.z.ai",
@@ -34,30 +38,35 @@ KNOWN_HOSTS = (
 )
 
 
+def _built_in_providers() -> dict[str, Any]:
+    return {"searxng": {"type": "searxng", "url": "{env:SEARXNG_URL}"}, "exa": {}, "parallel": {}}
+
+
 @dataclass(frozen=True)
 class Registry:
     default: str | None = None
-    providers: Mapping[str, Any] = field(default_factory=dict)
+    # As written in the file, so it may hold keys. `websearch.search` checks it.
+    providers: Mapping[str, Any] = field(default_factory=_built_in_providers, repr=False)
 
 
 @dataclass(frozen=True)
 class SearchSettings:
-    timeout: float = 8
-    results: int = 8
-    read_pages: int = 5
-    max_chars: int = 16_000
-    cache_seconds: float = 600
-    blocked_domains: tuple[str, ...] = ()
+    timeout: Annotated[float, Between(0.05, 600)] = 8
+    results: Annotated[int, Between(1, 50)] = 8
+    read_pages: Annotated[int, Between(0, 20)] = 5
+    max_chars: Annotated[int, Between(200, 1_000_000)] = 16_000
+    cache_seconds: Annotated[float, Between(0, 604_800)] = 600
+    blocked_domains: tuple[Annotated[str, domain], ...] = ()
 
 
 @dataclass(frozen=True)
 class FetchSettings:
     enabled: bool = True
     urls: Literal["seen", "any"] = "seen"
-    timeout: float = 15
-    max_bytes: int = 10_000_000
-    max_chars: int = 50_000
-    allow_hosts: tuple[str, ...] = ()
+    timeout: Annotated[float, Between(0.05, 600)] = 15
+    max_bytes: Annotated[int, Between(100, 1_000_000_000)] = 10_000_000
+    max_chars: Annotated[int, Between(200, 10_000_000)] = 50_000
+    allow_hosts: tuple[Annotated[str, host_or_network], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,19 +79,19 @@ class DeclaredTools:
 @dataclass(frozen=True)
 class InterceptSettings:
     declared: DeclaredTools = DeclaredTools()
-    native_hosts: tuple[str, ...] = ()
+    native_hosts: HostPatterns = ()
     offer: bool = False
-    max_rounds: int = 5
+    max_rounds: Annotated[int, Between(0, 50)] = 5
     on_empty: Literal["error", "text", "pass"] = "error"
-    stall_timeout: float = 540
+    stall_timeout: Annotated[float, Between(0.05, 86_400)] = 540
 
 
 @dataclass(frozen=True)
 class Config:
-    hosts: tuple[str, ...] = KNOWN_HOSTS
-    extra_hosts: tuple[str, ...] = ()
-    skip_hosts: tuple[str, ...] = ()
-    allow_clients: tuple[str, ...] = ()
+    hosts: HostPatterns = KNOWN_HOSTS
+    extra_hosts: HostPatterns = ()
+    skip_hosts: HostPatterns = ()
+    allow_clients: tuple[Annotated[str, network], ...] = ()
     websearch: Registry = field(default_factory=Registry)
     search: SearchSettings = SearchSettings()
     fetch: FetchSettings = FetchSettings()

@@ -1,0 +1,92 @@
+"""YAML, or pasted JSON, read into plain values that remember their lines."""
+
+import re
+from typing import Any, ClassVar
+
+import yaml
+
+from websearch.config.errors import ConfigError
+
+_PLACEHOLDER = re.compile(r"env:\w+|[a-z][A-Za-z]*")
+_MERGE = "tag:yaml.org,2002:merge"
+_HINTS = (
+    (r"^ *\t", "indent with spaces, not tabs"),
+    (r"^\s*/[/*]|\s//\s", "comments start with #"),
+    (r"[“”‘’]", "use straight quotes"),
+    (r"[\[,:-]\s*\*", 'put a pattern that starts with * in quotes, as in "*.example.com"'),
+    (r"""^[^"']*\{env:""", "put a value that holds {env:NAME} in quotes"),
+    (r"^\s*[}\]],\s*$", "remove the comma after the last bracket"),
+)
+
+
+class Section(dict[str, Any]):
+    """A mapping, with the line of each key."""
+
+    lines: dict[str, int]
+
+
+class _Loader(yaml.SafeLoader):
+    # Not YAML 1.1's, by which the language `no` is false, 010 is 8 and an API version is a date.
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def scan_to_next_token(self) -> None:
+        # YAML allows a tab wherever it is no indentation, as in JSON. PyYAML does not.
+        super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        while self.peek() == "\t" and (self.flow_level or not self.allow_simple_key):  # type: ignore[no-untyped-call]
+            self.forward()  # type: ignore[no-untyped-call]
+            super().scan_to_next_token()  # type: ignore[no-untyped-call]
+
+    def construct_section(self, node: yaml.MappingNode) -> Section | str:
+        if node.flow_style and len(node.value) == 1:
+            key, value = node.value[0]
+            # Unquoted, {query} is a mapping to YAML, but never to its author.
+            if value.start_mark.index == value.end_mark.index and _PLACEHOLDER.fullmatch(str(key.value)):
+                return f"{{{key.value}}}"
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(problem="a key must be a name", problem_mark=key.start_mark)
+            if key.value in lines and key.tag != _MERGE:
+                problem = f"{key.value} is already set on line {lines[key.value]}; merge the two"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            lines[key.value] = key.start_mark.line + 1
+        self.flatten_mapping(node)
+        section = Section((key.value, self.construct_object(value, deep=True)) for key, value in node.value)
+        section.lines = {key.value: key.start_mark.line + 1 for key, _ in node.value}
+        return section
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_section)
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(?:0|[1-9][0-9_]*)",
+    "float": r"[-+]?(?:[0-9]*\.[0-9]+|[0-9]\.?[0-9]*[eE][-+]?[0-9]{1,2})",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+
+
+def parse(source: bytes, name: str) -> Any:
+    """Errors never quote a line, which may hold a key."""
+    try:
+        return yaml.load(source, _Loader)
+    except yaml.MarkedYAMLError as error:
+        raise ConfigError(_explain(error, source, name)) from None
+    except yaml.reader.ReaderError as error:
+        line = source.count(b"\n", 0, error.position) + 1
+        raise ConfigError(f"{name}, line {line}: {error.reason}; save the file as plain UTF-8 text") from None
+    except (RecursionError, ValueError):
+        raise ConfigError(f"{name}: a value is nested too deeply or cannot be read") from None
+
+
+def _explain(error: yaml.MarkedYAMLError, source: bytes, name: str) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    start = error.context_mark.line + 1 if error.context_mark else line
+    message = f"{name}, line {line}: {error.problem}"
+    if error.context and start != line:
+        message += f" ({error.context} from line {start})"
+    lines = source.splitlines()
+    suspects = [text.decode(errors="replace") for text in lines[line - 1 : line] + lines[start - 1 : start]]
+    hints = (hint for pattern, hint in _HINTS if any(re.search(pattern, suspect) for suspect in suspects))
+    return f"{message}; {hint}" if (hint := next(hints, "")) else message
