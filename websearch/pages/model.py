@@ -1,4 +1,4 @@
-"""What a fetch returns."""
+"""What a fetch returns, and what passes between its stages."""
 
 from dataclasses import dataclass
 
@@ -12,3 +12,37 @@ class Fetched:
     code: str = ""  # On failure, one of the hosted fetch tool's error codes.
     cached: bool = False
     milliseconds: int = 0
+
+
+@dataclass(frozen=True)
+class Download:
+    """A response body as it arrived, still compressed."""
+
+    url: str  # After redirects.
+    body: bytes
+    media_type: str = ""
+    charset: str = ""
+    compression: str = ""
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.media_type == "application/pdf" or self.body.startswith(b"%PDF-")
+
+
+@dataclass(frozen=True)
+class Page:
+    text: str  # Markdown, for HTML.
+    title: str = ""
+    date: str = ""
+
+
+class PageError(Exception):
+    """Why a page cannot be read, with one of the hosted fetch tool's error codes."""
+
+    def __init__(self, message: str, code: str = "url_not_accessible") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def too_large(max_bytes: int) -> PageError:
+    return PageError(f"The page is larger than {max_bytes:,} bytes (fetch.max_bytes).", "content_too_large")

@@ -1,0 +1,54 @@
+"""Domain filters: `example.com` covers its subdomains, and `example.com/blog` only that part of it."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from urllib.parse import unquote, urlsplit
+
+import idna
+
+
+def permits(url: str, allowed: Sequence[str], blocked: Sequence[str]) -> bool:
+    """Whether `url` is under an allowed entry, if there are any, and under no blocked one."""
+    allowed = [entry for entry in allowed if entry.strip()]
+    if not allowed and not blocked:
+        return True
+    host, path = _place(url)
+    if not host or any(_covers(entry, host, path) for entry in blocked):
+        return False
+    return not allowed or any(_covers(entry, host, path) for entry in allowed)
+
+
+def canonical_host(host: str) -> str:
+    """Lower case and punycode, without brackets or a final dot."""
+    if not host.isascii():
+        with suppress(UnicodeError):
+            host = ".".join(label and idna.encode(label, uts46=True).decode() for label in host.split("."))
+    return host.lower().strip("[].")
+
+
+def _covers(entry: str, host: str, path: str) -> bool:
+    domain, prefix = _pattern(entry)
+    on_host = fnmatchcase(host, domain) or fnmatchcase(host, f"*.{domain}")
+    return bool(domain) and on_host and fnmatchcase(f"{path}/", f"{prefix}/*")
+
+
+@lru_cache(maxsize=4096)
+def _pattern(entry: str) -> tuple[str, str]:
+    host, path = _place(entry.strip().removeprefix("site:"))
+    host = host.removeprefix("*.")
+    # People paste `www.example.com` and mean the site.
+    return re.sub(r"^www\.(?=.+\.)", "", host), path.removesuffix("/*").replace("[", "[[]")
+
+
+def _place(url: str) -> tuple[str, str]:
+    """The host and the path, as a server would understand them. Both are empty if `url` cannot be read."""
+    try:
+        parts = urlsplit("//" + re.sub(r"^[\w*+-]*:?//", "", url.strip()))
+    except ValueError:
+        return "", ""
+    path = posixpath.normpath("/" + unquote(parts.path).lstrip("/"))
+    return canonical_host(parts.hostname or ""), path.lower().rstrip("/")

@@ -1,0 +1,86 @@
+"""Turning a download into text. Runs in a worker, and imports each parser only when it is needed."""
+
+import io
+import time
+import zlib
+from dataclasses import replace
+
+from websearch.pages.model import Download, Page, PageError, too_large
+from websearch.text import one_line, printable
+
+MAX_PDF_PAGES = 500
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+
+
+def extract(download: Download, max_bytes: int, seconds: float) -> Page:
+    """A PDF is read for at most `seconds`, and says where it stopped."""
+    download = replace(download, body=_decompress(download.body, download.compression, max_bytes))
+    if download.is_pdf:
+        page = _read_pdf(download.body, max_bytes, time.monotonic() + seconds)
+    elif download.media_type in _HTML_TYPES or (not download.media_type and download.body.lstrip().startswith(b"<")):
+        from websearch.pages.markup import read_html
+
+        page = read_html(_decode(download) if download.charset else download.body, download.url)
+    else:
+        page = Page(_decode(download))
+    if "\0" in page.text[:4096] and not download.is_pdf:
+        kind = one_line(download.media_type, 80) or "binary data"
+        raise PageError(f"The page is {kind}, not HTML, PDF, JSON or text.", "unsupported_content_type")
+    text = printable(page.text).lstrip("\ufeff\n").rstrip()
+    if not text:
+        raise PageError("The page has no text. It may need JavaScript, or hold only images.")
+    if len(text) > max_bytes:
+        text = f"{text[:max_bytes]}\n\n[The text is cut here (fetch.max_bytes).]"
+    return Page(text, one_line(page.title, 200), page.date)
+
+
+def _decode(download: Download) -> str:
+    try:
+        return download.body.decode(download.charset or "utf-8", "replace")
+    except LookupError:
+        charset = one_line(download.charset, 40)
+        raise PageError(f"The page is in an unknown charset, {charset}.", "unsupported_content_type") from None
+
+
+def _decompress(body: bytes, compression: str, max_bytes: int) -> bytes:
+    """Never makes much more than `max_bytes`, whatever the body would expand to."""
+    if compression in ("gzip", "x-gzip", "deflate"):
+        body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, max_bytes + 1)
+    elif compression == "zstd":
+        import zstandard
+
+        body = zstandard.ZstdDecompressor().stream_reader(body).read(max_bytes + 1)
+    elif compression == "br":
+        import brotli  # type: ignore[import-untyped,unused-ignore]
+
+        # Brotli before 1.2 takes no limit, but 16 bytes expand to a few tens of megabytes at most.
+        decompressor, source, output = brotli.Decompressor(), io.BytesIO(body), bytearray()
+        while len(output) <= max_bytes and (piece := source.read(16)):
+            output += decompressor.process(piece)
+        body = bytes(output[: max_bytes + 1])
+    elif compression not in ("", "identity"):
+        raise PageError(f"The page has an unknown encoding, {one_line(compression, 40)}.", "unsupported_content_type")
+    if len(body) > max_bytes:
+        raise too_large(max_bytes)
+    return body
+
+
+def _read_pdf(body: bytes, max_chars: int, deadline: float) -> Page:
+    import pypdf
+
+    parts: list[str] = []
+    try:
+        reader = pypdf.PdfReader(io.BytesIO(body))
+        for number, page in enumerate(reader.pages, 1):
+            if text := page.extract_text().strip():
+                parts.append(f"## Page {number}\n\n{text}")
+                max_chars -= len(text)
+            if number >= MAX_PDF_PAGES or max_chars < 0 or time.monotonic() > deadline:
+                if parts and number < len(reader.pages):
+                    parts.append(f"[Only the first {number} of {len(reader.pages)} pages were read.]")
+                break
+        return Page("\n\n".join(parts), str((reader.metadata and reader.metadata.title) or ""))
+    except pypdf.errors.FileNotDecryptedError:
+        raise PageError("The PDF needs a password.") from None
+    except pypdf.errors.PyPdfError as error:
+        raise PageError(f"The PDF is damaged: {one_line(str(error), 100)}") from None

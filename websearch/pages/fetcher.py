@@ -1,0 +1,159 @@
+"""Fetching a page as text, under the user's limits."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import httpx
+
+from websearch.config.settings import Config
+from websearch.outbound import Route
+from websearch.pages import excerpt
+from websearch.pages.cache import PageCache, Visit
+from websearch.pages.domains import permits
+from websearch.pages.download import Downloader, parse_url
+from websearch.pages.extract import extract
+from websearch.pages.model import Fetched, Page, PageError
+from websearch.pages.pool import Pool
+from websearch.pages.ranking import Pick, pick
+
+logger = logging.getLogger(__name__)
+
+_Filters = tuple[tuple[str, ...], tuple[str, ...]]  # A call's allowed and blocked domains.
+
+
+@dataclass
+class _Load:
+    """A download and extraction, shared by everyone who wants the page meanwhile."""
+
+    task: asyncio.Task[Visit]
+    waiters: int = 0
+
+
+class Fetcher:
+    def __init__(self, config: Config, route: Route) -> None:
+        self._settings = config.fetch
+        self._blocked = config.search.blocked_domains
+        self._downloader = Downloader(config.fetch, route)
+        self._cache = PageCache(config.search.cache_seconds)
+        self._loads: dict[tuple[str, _Filters], _Load] = {}
+        # Apart, so that slow PDFs hold up no HTML, and ranking never queues behind extraction.
+        self._text_workers = Pool(2, config.fetch.timeout)
+        self._pdf_workers = Pool(2, config.fetch.timeout)
+        self._rank_workers = Pool(1, config.fetch.timeout)
+
+    async def fetch(
+        self,
+        url: str,
+        prompt: str = "",
+        offset: int = 0,
+        *,
+        allowed_domains: Sequence[str] = (),
+        blocked_domains: Sequence[str] = (),
+    ) -> Fetched:
+        """Never raises, but for cancellation. An offset takes precedence over a prompt."""
+        started = time.monotonic()
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                visit, cached = await self._visit(url, (tuple(allowed_domains), tuple(blocked_domains)))
+            text = await self._excerpt(visit.page.text, prompt, max(offset, 0))
+            fetched = Fetched(visit.urls[-1], visit.page.title, text, cached=cached)
+        except Exception as error:
+            failure = self._explain(error)
+            fetched = Fetched(url, error=str(failure), code=failure.code)
+        return replace(fetched, milliseconds=round((time.monotonic() - started) * 1000))
+
+    async def read(
+        self, url: str, *, allowed_domains: Sequence[str] = (), blocked_domains: Sequence[str] = ()
+    ) -> Page | None:
+        """The whole page, or None if it cannot be read."""
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                visit, _ = await self._visit(url, (tuple(allowed_domains), tuple(blocked_domains)))
+        except Exception as error:
+            logger.debug("websearch: a result was not read: %s", self._explain(error))
+            return None
+        return visit.page
+
+    async def rank(
+        self, pages: Sequence[str], snippets: Sequence[str], query: str, max_chars: int, overhead: int
+    ) -> list[Pick]:
+        """The passages that best match `query`, best first. Empty if ranking fails."""
+        try:
+            return await self._rank_workers.run(pick, pages, snippets, query, max_chars, overhead)
+        except Exception as error:
+            logger.warning("websearch: passages could not be ranked: %s", self._explain(error))
+            return []
+
+    async def aclose(self) -> None:
+        tasks = [load.task for load in self._loads.values()]
+        for task in tasks:
+            task.cancel()
+        self._downloader.close()
+        pools = (self._text_workers, self._pdf_workers, self._rank_workers)
+        await asyncio.gather(*tasks, *(pool.aclose() for pool in pools), return_exceptions=True)
+
+    async def _visit(self, text: str, filters: _Filters) -> tuple[Visit, bool]:
+        """The page, and whether it came from the cache."""
+        if not self._settings.enabled:
+            raise PageError("Fetching pages is turned off (fetch.enabled).", "url_not_allowed")
+        url = parse_url(text)
+        self._check(url, filters)
+        if visit := self._cache.get(str(url)):
+            for redirect in visit.urls[1:]:
+                self._check(httpx.URL(redirect), filters)
+            return visit, True
+        key = str(url), filters
+        if key not in self._loads:
+            self._loads[key] = _Load(asyncio.create_task(self._load(url, filters)))
+        load = self._loads[key]
+        load.waiters += 1
+        try:
+            await asyncio.wait([load.task])
+            if load.task.cancelled():
+                raise PageError("The proxy is shutting down or reloading. Try again.", "unavailable")
+            return load.task.result(), False
+        finally:
+            load.waiters -= 1
+            if not load.waiters:
+                del self._loads[key]
+                load.task.cancel()
+                load.task.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+    async def _load(self, url: httpx.URL, filters: _Filters) -> Visit:
+        deadline = time.monotonic() + self._settings.timeout
+        urls = [str(url)]
+
+        def follow(redirect: httpx.URL) -> None:
+            self._check(redirect, filters)
+            urls.append(str(redirect))
+
+        async with self._downloader.download(url, follow) as download:
+            workers = self._pdf_workers if download.is_pdf else self._text_workers
+            page = await workers.run(extract, download, self._settings.max_bytes, (deadline - time.monotonic()) * 0.7)
+        visit = Visit(page, tuple(urls))
+        self._cache.put(visit)
+        return visit
+
+    def _check(self, url: httpx.URL, filters: _Filters) -> None:
+        if not permits(str(url), (), self._blocked):
+            raise PageError(f"{url.host} is blocked by search.blocked_domains.", "url_not_allowed")
+        if not permits(str(url), *filters):
+            raise PageError(f"{url.host} is ruled out by the tool's domain filters.", "url_not_allowed")
+
+    async def _excerpt(self, text: str, prompt: str, offset: int) -> str:
+        max_chars = self._settings.max_chars
+        room = max_chars - excerpt.opening_chars(max_chars) - excerpt.NOTICE_CHARS
+        if len(text) <= max_chars or offset or not prompt.strip() or room <= 0:
+            return excerpt.window(text, offset, max_chars)
+        return excerpt.matches(text, await self.rank([text], [""], prompt, room, excerpt.LABEL_CHARS), max_chars)
+
+    def _explain(self, error: Exception) -> PageError:
+        if isinstance(error, PageError):
+            return error
+        if isinstance(error, TimeoutError):
+            return PageError(f"The page was not read within {self._settings.timeout:g} s (fetch.timeout).")
+        # Only the type: the text of an error about a proxy may hold its password.
+        return PageError(f"The page could not be read ({type(error).__name__}).", "unavailable")

@@ -1,0 +1,98 @@
+"""HTML to Markdown, without the furniture around a page's content. Only workers import this."""
+
+import re
+from collections.abc import Iterator
+
+from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from websearch.pages.model import Page
+
+_NEVER_TEXT = ["script", "style", "template", "svg", "canvas", "iframe", "object", "video", "audio", "select", "input"]
+_FURNITURE = (
+    "nav, dialog, body > header, footer, [role=navigation], [role=banner], [role=contentinfo], [role=search],"
+    " [role=dialog], [role=alertdialog], [role=menu], [role=menubar], [role=complementary], [aria-modal=true]"
+)
+_FURNITURE_NAME = re.compile(
+    r"(?:^|[\s_-])(?:(?:cookies?|consent|gdpr)[_-]?(?:banner|bar|notice|consent|popup|modal|dialog|law|wall|message)"
+    r"|onetrust|cookiebot\w*|navbar|navheader|navfooter|navigation|nav|breadcrumbs?|sidebar|footer|mainmenu|menu"
+    r"|newsletter|advert\w*|ads|social|share|sharing|skip-link|related-posts|pagination)(?:$|[\s_-])",
+    re.IGNORECASE,
+)
+_DATES = "meta[property='article:published_time'], meta[itemprop=datePublished], meta[name=date], article time"
+_STYLING = ["span", "em", "strong", "b", "i", "font", "small", "abbr", "acronym", "u", "mark", "cite", "dfn", "wbr"]
+# The converter takes a hundred times its input in memory, so it gets a page in pieces.
+_PIECE_CHARS = 60_000
+
+
+def read_html(html: str | bytes, url: str) -> Page:
+    """Bytes are decoded as the document itself declares."""
+    document = LexborHTMLParser(html, encoding=True)
+    title = document.css_first("head > title") or document.css_first("h1")
+    page = Page("", title.text() if title else "", _date(document))
+    if not (body := document.body):
+        return page
+    body.strip_tags(_NEVER_TEXT)
+    _drop_furniture(body)
+    _simplify(body)
+    options = ConversionOptions(
+        extract_metadata=False,
+        skip_images=True,
+        compact_tables=True,
+        base_url=url,
+        preprocessing=PreprocessingOptions(enabled=False),
+    )
+    text = "\n\n".join((convert(piece, options).content or "").strip("\n") for piece in _pieces(body))
+    return Page(text, page.title, page.date)
+
+
+def _date(document: LexborHTMLParser) -> str:
+    for node in document.css(_DATES):
+        if date := re.match(r"\d{4}-\d\d-\d\d", node.attrs.get("content") or node.attrs.get("datetime") or ""):
+            return date[0]
+    return ""
+
+
+def _drop_furniture(body: LexborNode) -> None:
+    named = (
+        node
+        for node in body.css("div[class], div[id], aside, header, ul[class], ul[id], section[class], table[class]")
+        if _FURNITURE_NAME.search(node.attrs.get("class") or "") or _FURNITURE_NAME.search(node.id or "")
+    )
+    suspects = [*body.css(_FURNITURE), *named]
+    half = len(body.text()) / 2
+    # Names mislead: a wrapper called `has-sidebar` holds the whole article.
+    for node in [node for node in suspects if not node.css_first("main, pre, h1") and len(node.text()) < half]:
+        node.decompose(recursive=False)
+
+
+def _simplify(body: LexborNode) -> None:
+    """Remove markup that costs the converter time and the model characters."""
+    for node in body.css("span[hidden], span[style*='display:none'], span[style*='display: none'], img"):
+        node.decompose(recursive=False)
+    for link in body.css("a[href^='#'], a:not([href]), a[href^='javascript:'], pre a, code a"):
+        if link.text().strip() in ("¶", "#", "§", "🔗"):
+            link.decompose(recursive=False)
+        else:
+            link.unwrap(delete_empty=True)
+    for link in body.css("a[title]"):
+        del link.attrs["title"]
+    body.unwrap_tags(_STYLING, delete_empty=True)
+
+
+def _pieces(parent: LexborNode) -> Iterator[str]:
+    tag = {"tbody": "table", "body": "div"}.get(parent.tag or "", parent.tag)
+    batch: list[str] = []
+    size = 0
+    for node in parent.iter(include_text=True):
+        html = node.html or ""
+        divisible = len(html) > _PIECE_CHARS and node.is_element_node and node.tag != "pre"
+        if batch and (divisible or size > _PIECE_CHARS):
+            yield f"<{tag}>{''.join(batch)}</{tag}>"
+            batch, size = [], 0
+        if divisible:
+            yield from _pieces(node)
+        else:
+            batch.append(html)
+            size += len(html)
+    yield f"<{tag}>{''.join(batch)}</{tag}>"
