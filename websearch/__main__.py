@@ -1,0 +1,5 @@
+import sys
+
+from websearch.cli import main
+
+sys.exit(main())

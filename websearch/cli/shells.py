@@ -1,0 +1,36 @@
+"""How each shell sets a variable."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+
+
+def _posix(name: str, value: str) -> str:
+    return f"export {name}={shlex.quote(value)}"
+
+
+def _fish(name: str, value: str) -> str:
+    escaped = re.sub(r"['\\]", r"\\\g<0>", value)
+    return f"set -gx {name} '{escaped}';"
+
+
+def _powershell(name: str, value: str) -> str:
+    escaped = re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", value)  # Curly quotes end a string too.
+    return f"$env:{name} = '{escaped}'"
+
+
+SHELLS: dict[str, Callable[[str, str], str]] = {
+    "bash": _posix,
+    "zsh": _posix,
+    "fish": _fish,
+    "powershell": _powershell,
+    "pwsh": _powershell,
+}
+
+
+def users_shell() -> str:
+    name = os.path.basename(os.getenv("SHELL", ""))
+    if name in SHELLS:
+        return name
+    return "powershell" if os.name == "nt" else "bash"

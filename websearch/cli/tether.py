@@ -1,0 +1,29 @@
+"""Runs one of mitmproxy's programs for as long as standard input stays open.
+
+The system closes that pipe however the launcher ends, SIGKILL included, so no proxy is left behind.
+The first line is the command as a JSON list: it may hold a password, which `ps` would show.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from importlib.metadata import distribution
+
+GRACE_SECONDS = 2
+
+
+def _end_with_launcher() -> None:
+    while os.read(0, 1):
+        pass
+    signal.raise_signal(signal.SIGTERM)
+    time.sleep(GRACE_SECONDS)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    sys.argv = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_launcher, daemon=True).start()
+    sys.exit(distribution("mitmproxy").entry_points[sys.argv[0]].load()())
