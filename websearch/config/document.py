@@ -31,10 +31,10 @@ class _Loader(yaml.SafeLoader):
 
     def scan_to_next_token(self) -> None:
         # YAML allows a tab wherever it is no indentation, as in JSON. PyYAML does not.
-        super().scan_to_next_token()  # type: ignore[no-untyped-call]
-        while self.peek() == "\t" and (self.flow_level or not self.allow_simple_key):  # type: ignore[no-untyped-call]
-            self.forward()  # type: ignore[no-untyped-call]
-            super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        super().scan_to_next_token()
+        while self.peek() == "\t" and (self.flow_level or not self.allow_simple_key):
+            self.forward()
+            super().scan_to_next_token()
 
     def construct_section(self, node: yaml.MappingNode) -> Section | str:
         if node.flow_style and len(node.value) == 1:
@@ -64,7 +64,7 @@ for _tag, _pattern in {
     "float": r"[-+]?(?:[0-9]*\.[0-9]+|[0-9]\.?[0-9]*[eE][-+]?[0-9]{1,2})",
     "merge": "<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
 def parse(source: bytes, name: str) -> Any:

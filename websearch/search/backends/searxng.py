@@ -1,0 +1,94 @@
+"""SearXNG's JSON API."""
+
+import logging
+import re
+from typing import Any
+
+import httpx
+
+from websearch.outbound import Route
+from websearch.search.backends.base import HttpBackend, dig, list_at, text_at, with_sites
+from websearch.search.model import Found, Hit, Query
+from websearch.search.provider import Provider, ProviderError
+from websearch.text import one_line
+
+logger = logging.getLogger(__name__)
+
+# Unquoted, these pick an engine, a language or a timeout. `<0` suspends every engine for every user.
+_COMMAND = re.compile(r"(?<!\S)(?:[!:]|<\d)\S*")
+# A query that starts with one of these words is answered by SearXNG itself, and no engine is asked.
+_ANSWERER = re.compile(r"^(?:random|min|max|avg|sum|prod|range)(?=\s)")
+_CURES = {
+    403: "refused JSON: add `json` to `search.formats` in its settings.yml and restart it",
+    429: "has its limiter on: set `server.limiter: false` in its settings.yml, "
+    "or list this machine under `pass_ip` in limiter.toml",
+    404: "has no search page (HTTP 404): check the base URL and its sub-path",
+}
+
+
+def quote_commands(text: str) -> str:
+    return _COMMAND.sub(r'"\g<0>"', text)
+
+
+class Searxng(HttpBackend):
+    def __init__(self, provider: Provider, route: Route) -> None:
+        super().__init__(provider, route)
+        self._url = provider.url.copy_with(path=provider.url.path.rstrip("/").removesuffix("/search") + "/search")
+        self._params = dict(provider.url.params) | {
+            name: ",".join(map(str, value)) if isinstance(value, list) else value
+            for name, value in provider.params.items()
+        }
+
+    async def search(self, query: Query, count: int) -> Found:
+        text = quote_commands(with_sites(query))
+        reply = await self._ask(text)
+        if reply.get("answers") and not reply["results"] and _ANSWERER.match(text):
+            reply = await self._ask(_ANSWERER.sub(r'"\g<0>"', text))
+        results = [
+            Hit(text_at(item, "title"), text_at(item, "url"), text_at(item, "content"), text_at(item, "publishedDate"))
+            for item in reply["results"]
+        ]
+        infoboxes = [_infobox(box) for box in list_at(reply, "infoboxes")]
+        # An infobox is often the best answer, so it goes near the top, where trimming spares it.
+        hits = tuple(hit for hit in (*results[: count - 1], *infoboxes, *results[count - 1 :]) if hit.url)
+        pairs = (pair for pair in list_at(reply, "unresponsive_engines") if isinstance(pair, list))
+        down = ", ".join(dict.fromkeys(": ".join(map(str, pair[:2])) for pair in pairs))
+        if down and not hits:
+            raise self.endpoint.failure(
+                f"got nothing from its engines ({down}): try again later, or enable more engines in its settings.yml"
+            )
+        if down:
+            logger.info("websearch: %s answered without some engines (%s)", self.provider.id, one_line(down))
+        if hits:
+            return Found(hits)
+        ideas = ", ".join(map(str, list_at(reply, "corrections") + list_at(reply, "suggestions")))
+        return Found(text=f"No results. Try: {ideas}" if ideas else "")
+
+    async def _ask(self, text: str) -> Any:
+        url = self._url.copy_with(params=self._params | {"q": text, "format": "json"})
+        response, reply = await self.endpoint.fetch_json("GET", url)
+        if response.status_code != 200 or not isinstance(dig(reply, "results"), list):
+            raise self._refusal(response, reply)
+        return reply
+
+    def _refusal(self, response: httpx.Response, reply: Any) -> ProviderError:
+        status = response.status_code
+        if status in _CURES:
+            return self.endpoint.failure(_CURES[status], status)
+        if status in (200, 401) and not dig(reply, "error"):
+            return self.endpoint.failure(
+                f"answered HTTP {status} without JSON results: a proxy or login page is in front of it; "
+                "check the base URL, and put credentials in it or in `headers`"
+            )
+        return self.endpoint.refusal(response, text_at(reply, "error"))
+
+
+def _infobox(box: Any) -> Hit:
+    links = [text_at(box, "id"), *(text_at(link, "url") for link in list_at(box, "urls"))]
+    facts = [
+        f"{text_at(fact, 'label')}: {value}."
+        for fact in list_at(box, "attributes")
+        if (value := text_at(fact, "value"))
+    ]
+    url = next((link for link in links if link.startswith("http")), "")
+    return Hit(text_at(box, "infobox"), url, " ".join([text_at(box, "content"), *facts]))

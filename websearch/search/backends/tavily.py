@@ -1,0 +1,19 @@
+"""The Tavily search API."""
+
+from websearch.search.backends.base import HttpBackend, dig, hosts_of, text_at
+from websearch.search.model import Found, Hit, Query
+
+_MAX_CHARS, _MAX_COUNT = 400, 20
+
+
+class Tavily(HttpBackend):
+    async def search(self, query: Query, count: int) -> Found:
+        body = {**self.provider.params, "query": query.text[:_MAX_CHARS], "max_results": min(count, _MAX_COUNT)}
+        if query.allowed_domains:
+            body["include_domains"] = hosts_of(query.allowed_domains)
+        response, reply = await self.endpoint.fetch_json("POST", self.provider.url, body)
+        if response.status_code != 200 or not isinstance(dig(reply, "results"), list):
+            raise self.endpoint.refusal(response, text_at(reply, "detail", "error"))
+        fields = ("title", "url", "content", "published_date", "raw_content")
+        hits = (Hit(*(text_at(item, name) for name in fields)) for item in reply["results"])  # type: ignore[arg-type]
+        return Found(tuple(hits), text=text_at(reply, "answer"))
