@@ -1,0 +1,13 @@
+"""Wire formats, without I/O."""
+
+from websearch.dialects.anthropic import Anthropic
+from websearch.dialects.base import Dialect
+from websearch.dialects.chat import Chat
+from websearch.dialects.responses import Responses
+
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Anthropic(), Chat(), Responses())}
+
+
+def for_path(path: str) -> Dialect | None:
+    path = path.partition("?")[0].rstrip("/")
+    return next((dialect for dialect in DIALECTS.values() if path.endswith(dialect.path_suffix)), None)

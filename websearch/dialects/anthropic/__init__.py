@@ -1,0 +1,95 @@
+"""Anthropic's Messages dialect."""
+
+from collections.abc import Iterator, Sequence
+
+from websearch.dialects import jsons
+from websearch.dialects.anthropic import history
+from websearch.dialects.anthropic.decoder import AnthropicDecoder
+from websearch.dialects.anthropic.hosted import KINDS
+from websearch.dialects.anthropic.writer import AnthropicWriter, block_events, end_events
+from websearch.dialects.base import Dialect, Function, Hosted, Round, Said
+from websearch.dialects.history import Recall, as_parts
+from websearch.dialects.jsons import Json
+from websearch.dialects.stream import Kind, frames
+
+
+def _hosted_kind(tool: Json) -> Kind | None:
+    return KINDS.get(jsons.string(tool.get("type")).rpartition("_")[0])
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+    path_suffix = "/messages"
+    decoder = AnthropicDecoder
+    writer = AnthropicWriter
+
+    def is_plain_delta(self, frame: bytes) -> bool:
+        return frame.startswith((b"event: content_block_delta", b"event:content_block_delta"))
+
+    def as_stream(self, body: Json) -> bytes | None:
+        if "content" not in body or not (body.get("type") == "message" or body.get("role") == "assistant"):
+            return None
+        events: list[Json] = [{"type": "message_start", "message": body | {"content": [], "stop_reason": None}}]
+        for index, block in enumerate(as_parts(body["content"])):
+            events += block_events(block, index)
+        stop = {key: body.get(key) for key in ("stop_reason", "stop_sequence")}
+        return frames(events + end_events(stop, jsons.obj(body.get("usage"))))
+
+    def error_body(self, message: str) -> Json:
+        return {"type": "error", "error": {"type": "api_error", "message": message}}
+
+    def conversation(self, body: Json) -> Iterator[Said]:
+        yield Said("system", jsons.text_of(body.get("system")))
+        for message in self.history(body):
+            role, content = message.get("role"), message.get("content")
+            for block in jsons.objects(content):
+                if block.get("type") == "tool_use":
+                    yield Said("call", jsons.encode(block.get("input")))
+                elif block.get("type") == "tool_result":
+                    yield Said("tool", jsons.text_of(block.get("content")))
+            yield Said(role if role in ("user", "assistant") else "system", jsons.text_of(content))
+
+    def unforce(self, body: Json) -> None:
+        choice = jsons.obj(body.get("tool_choice"))
+        body["tool_choice"] = {key: value for key, value in choice.items() if key != "name"} | {"type": "auto"}
+
+    def output_format(self, body: Json) -> Json:
+        return jsons.obj(jsons.obj(body.get("output_config")).get("format") or body.get("output_format"))
+
+    def hosted_tools(self, body: Json) -> list[Hosted]:
+        return [
+            Hosted(
+                kind,
+                jsons.integer(tool.get("max_uses")),
+                jsons.strings(tool.get("allowed_domains")),
+                jsons.strings(tool.get("blocked_domains")),
+            )
+            for tool in jsons.objects(body.get("tools"))
+            if (kind := _hosted_kind(tool))
+        ]
+
+    def swap_hosted(self, body: Json, functions: Sequence[Function]) -> None:
+        waiting = {function.kind: function for function in functions}
+        tools = []
+        for tool in jsons.objects(body.get("tools")):
+            if (kind := _hosted_kind(tool)) is None:
+                tools.append(tool)
+            elif function := waiting.pop(kind, None):
+                cache_mark = {"cache_control": tool["cache_control"]} if "cache_control" in tool else {}
+                tools.append(self.function_tool(function) | cache_mark)
+        body["tools"] = tools
+
+    def function_tool(self, function: Function) -> Json:
+        return {"name": function.name, "description": function.description, "input_schema": function.schema}
+
+    def move_results(self, messages: list[Json], recall: Recall) -> list[Json] | None:
+        return history.move_results(messages, recall)
+
+    def continuation(self, round_: Round) -> list[Json]:
+        blocks = round_.reply.whole()["content"]
+        said = [block for block in blocks if block.get("type") != "text" or block["text"].strip()]
+        answers = [{"type": "tool_result", "tool_use_id": call.id, "content": text} for call, text in round_.results]
+        return [
+            {"role": "assistant", "content": said + as_parts(round_.stand_in)},
+            {"role": "user", "content": answers + as_parts(round_.message)},
+        ]

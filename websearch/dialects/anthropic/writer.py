@@ -1,0 +1,106 @@
+"""Writing a Messages stream."""
+
+from websearch.dialects import jsons
+from websearch.dialects.anthropic.decoder import AnthropicDecoder
+from websearch.dialects.anthropic.hosted import hosted_blocks
+from websearch.dialects.jsons import Json
+from websearch.dialects.stream import Ending, Event, HostedCall, Part, Writer, new_id
+
+
+def block_events(block: Json, index: int) -> list[Json]:
+    """Clients read text and input from deltas only, and other blocks from their start."""
+    start, deltas = block, []
+    match block.get("type"):
+        case "text":
+            start, deltas = block | {"text": ""}, [{"type": "text_delta", "text": block.get("text")}]
+        case "thinking":
+            start = block | {"thinking": "", "signature": ""}
+            deltas = [
+                {"type": "thinking_delta", "thinking": block.get("thinking")},
+                {"type": "signature_delta", "signature": block.get("signature") or ""},
+            ]
+        case "tool_use" | "server_tool_use":
+            start = block | {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": jsons.arguments_text(block.get("input")) or "{}"}]
+    return [
+        {"type": "content_block_start", "index": index, "content_block": start},
+        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": index},
+    ]
+
+
+def end_events(stop_fields: Json, usage: Json) -> list[Json]:
+    return [
+        {"type": "message_delta", "delta": stop_fields, "usage": {"output_tokens": 0} | usage},
+        {"type": "message_stop"},
+    ]
+
+
+class AnthropicWriter(Writer):
+    KEEP_ALIVE = b'event: ping\ndata: {"type":"ping"}\n\n'
+
+    def __init__(self, model: str = "") -> None:
+        super().__init__(model)
+        self._started = False
+        self._open: list[Part] = []
+
+    def _start(self) -> list[Json]:
+        if self._started:
+            return []
+        self._started = True
+        message: Json = {"id": new_id("msg_"), "type": "message", "role": "assistant", "model": self.model}
+        message |= {"content": [], "stop_reason": None, "stop_sequence": None}
+        return [{"type": "message_start", "message": message | {"usage": {"input_tokens": 0, "output_tokens": 0}}}]
+
+    def _relay(self, event: Event, data: Json) -> list[Json]:
+        kind = data.get("type")
+        if kind == "message_start":
+            first, self._started = not self._started, True
+            return [data] if first else []
+        if not event.pieces:
+            return [] if event.closing or kind == "content_block_stop" else [data]
+        part = event.pieces[0].part
+        if part.taken:
+            return []
+        events = self._start()
+        is_new = part not in self._indexes
+        index = self._index(part, data.get("index"))
+        if is_new:
+            self._open.append(part)
+            if kind != "content_block_start":
+                events += block_events(part.item, index)[:1]
+            elif part.kind == "call":
+                data["content_block"].setdefault("input", {})
+        if kind == "content_block_stop":
+            if part not in self._open:
+                return []
+            self._open.remove(part)
+        return [*events, data | {"index": index}]
+
+    def _close_round(self) -> list[Json]:
+        left_open, self._open = self._open, []
+        return [{"type": "content_block_stop", "index": self._index(part)} for part in left_open]
+
+    def _own(self, *blocks: Json) -> list[Json]:
+        return [event for block in blocks for event in block_events(block, self._index(Part("other")))]
+
+    def _text(self, text: str) -> list[Json]:
+        return self._own({"type": "text", "text": text})
+
+    def _hosted(self, call: HostedCall) -> list[Json]:
+        return self._own(*hosted_blocks(call))
+
+    def _finish(self, ending: Ending) -> list[Json]:
+        last = ending.last
+        stop: Json = {"stop_reason": "tool_use" if ending.client_calls else "end_turn", "stop_sequence": None}
+        if isinstance(last, AnthropicDecoder) and (last.cut_short or last.stop == "stop_sequence"):
+            stop = last.stop_fields
+        usage = ending.usage()
+        if ending.hosted_uses:
+            uses = {f"web_{kind}_requests": ending.hosted_uses.get(kind, 0) for kind in ("search", "fetch")}
+            usage["server_tool_use"] = uses
+        return end_events(stop, usage)
+
+    def _error(self, message: str, empty: bool) -> list[Json]:
+        # Claude Code streams again after `overloaded_error`, and falls back to an unstreamed request after others.
+        return [{"type": "error", "error": {"type": "overloaded_error" if empty else "api_error", "message": message}}]

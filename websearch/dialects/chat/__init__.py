@@ -1,0 +1,70 @@
+"""OpenAI's Chat Completions dialect."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from websearch.dialects import jsons
+from websearch.dialects.base import Dialect, Function, Hosted, Round, Said
+from websearch.dialects.chat import history
+from websearch.dialects.chat.decoder import ChatDecoder
+from websearch.dialects.chat.writer import DONE, ChatWriter
+from websearch.dialects.history import Recall
+from websearch.dialects.jsons import Json
+from websearch.dialects.stream import frames
+
+_MORE_THAN_TEXT = re.compile(rb'"(?:tool_calls"\s*:\s*[\[{]\s*[{"]|finish_reason"\s*:\s*"[^"]|error"\s*:)')
+
+
+class Chat(Dialect):
+    name = "chat"
+    path_suffix = "/chat/completions"
+    has_hosted_blocks = False
+    decoder = ChatDecoder
+    writer = ChatWriter
+
+    def is_plain_delta(self, frame: bytes) -> bool:
+        return b'"delta"' in frame and not _MORE_THAN_TEXT.search(frame)
+
+    def as_stream(self, body: Json) -> bytes | None:
+        if not isinstance(body.get("choices"), list) or body.get("error"):
+            return None
+        choices = []
+        for choice in jsons.objects(body["choices"]):
+            delta = dict(jsons.obj(choice.get("message")))
+            if calls := jsons.objects(delta.get("tool_calls")):
+                delta["tool_calls"] = [call | {"index": index} for index, call in enumerate(calls)]
+            choices.append({"index": choice.get("index"), "delta": delta, "finish_reason": choice.get("finish_reason")})
+        return frames([body | {"object": "chat.completion.chunk", "choices": choices}]) + DONE
+
+    def conversation(self, body: Json) -> Iterator[Said]:
+        for message in self.history(body):
+            role = "tool" if message.get("role") == "function" else message.get("role")
+            known = role in ("user", "assistant", "tool")
+            yield Said(role if known else "system", jsons.text_of(message.get("content")))  # type: ignore[arg-type]
+            for call in jsons.objects(message.get("tool_calls")):
+                yield Said("call", jsons.arguments_text(jsons.obj(call.get("function")).get("arguments")))
+
+    def output_format(self, body: Json) -> Json:
+        return jsons.obj(body.get("response_format"))
+
+    def hosted_tools(self, body: Json) -> list[Hosted]:
+        return [Hosted("search")] if isinstance(body.get("web_search_options"), dict) else []
+
+    def swap_hosted(self, body: Json, functions: Sequence[Function]) -> None:
+        del body["web_search_options"]
+        self.add_tools(body, functions)
+
+    def function_tool(self, function: Function) -> Json:
+        inner = {"name": function.name, "description": function.description, "parameters": function.schema}
+        return {"type": "function", "function": inner}
+
+    def move_results(self, messages: list[Json], recall: Recall) -> list[Json] | None:
+        return history.move_results(messages, recall)
+
+    def continuation(self, round_: Round) -> list[Json]:
+        said = round_.reply.whole()["choices"][0]["message"]
+        messages = [said | {"content": round_.stand_in or said["content"] or ""}]
+        messages += [{"role": "tool", "tool_call_id": call.id, "content": text} for call, text in round_.results]
+        if round_.message:
+            messages.append({"role": "user", "content": round_.message})
+        return messages

@@ -1,0 +1,85 @@
+"""Writing a Chat Completions stream."""
+
+import time
+
+from websearch.dialects import jsons
+from websearch.dialects.chat.decoder import ChatDecoder
+from websearch.dialects.jsons import Json
+from websearch.dialects.stream import Ending, Event, Part, Piece, Writer, new_id
+
+DONE = b"data: [DONE]\n\n"
+_HEAD_KEYS = ("id", "object", "created", "model")
+
+
+class ChatWriter(Writer):
+    def __init__(self, model: str = "") -> None:
+        super().__init__(model)
+        self._head: Json = {}
+        self._has_role = False
+        self._names_sent: dict[Part, str] = {}
+
+    def finish(self, ending: Ending) -> bytes:
+        return super().finish(ending) + DONE
+
+    def _chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
+        if not self._head:
+            values = (new_id("chatcmpl-"), "chat.completion.chunk", int(time.time()), self.model)
+            self._head = dict(zip(_HEAD_KEYS, values, strict=True))
+        return self._head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
+
+    def _start(self) -> list[Json]:
+        first, self._has_role = not self._has_role, True
+        return [self._chunk({"role": "assistant", "content": ""})] if first else []
+
+    def _relay(self, event: Event, data: Json) -> list[Json]:
+        if not self._head and data.get("id"):
+            self._head = {key: data[key] for key in _HEAD_KEYS if key in data}
+        choices = jsons.objects(data.get("choices"))
+        if not choices:
+            return []
+        delta = dict(jsons.obj(choices[0].get("delta")))
+        role = delta.pop("role", None)
+        delta.pop("tool_calls", None)
+        if isinstance(delta.get("content"), list):  # Our own text is a string, and clients cannot join the two.
+            for key, kind in (("content", "text"), ("reasoning_content", "reasoning")):
+                slots = [piece.slots[0] for piece in event.pieces if piece.part.kind == kind and piece.slots]
+                delta[key] = "".join(jsons.string(holder.get(name)) for holder, name in slots)
+        if calls := [self._call(piece) for piece in event.pieces if piece.part.kind == "call" and not piece.part.taken]:
+            delta["tool_calls"] = calls
+        if not self._has_role and (role or self.altered):
+            self._has_role, delta["role"] = True, "assistant"
+        # An empty `reasoning_content` is kept: providers that send one want it back.
+        if not any(delta.values()) and not isinstance(delta.get("reasoning_content"), str):
+            return []
+        choice = {key: value for key, value in choices[0].items() if key not in ("native_finish_reason", "usage")}
+        chunk = {key: value for key, value in data.items() if key != "usage"}
+        return [chunk | self._head | {"choices": [choice | {"index": 0, "delta": delta, "finish_reason": None}]}]
+
+    def _call(self, piece: Piece) -> Json:
+        """Clients join every string that they get, so each is sent once."""
+        call, original = piece.part, piece.slots[0][0]
+        delta = {key: value for key, value in original.items() if key not in ("id", "type", "function")}
+        delta["index"] = self._index(call, original.get("index"))
+        if call not in self._names_sent:
+            delta |= {"id": call.id or new_id("call_"), "type": call.item.get("type", "function")}
+        unsent = call.name.removeprefix(self._names_sent.get(call, ""))
+        self._names_sent[call] = call.name
+        if "custom" not in call.item:
+            delta["function"] = ({"name": unsent} if unsent else {}) | {"arguments": piece.text}
+        return delta
+
+    def _text(self, text: str) -> list[Json]:
+        return [self._chunk({"content": text})]
+
+    def _finish(self, ending: Ending) -> list[Json]:
+        last, usage = ending.last, ending.usage()
+        reason = last.stop if last and last.cut_short else "tool_calls" if ending.client_calls else "stop"
+        chunk = self._chunk({}, reason)
+        if last is None:
+            usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+        if isinstance(last, ChatDecoder) and last.usage_came_alone:
+            return [chunk, self._head | {"choices": [], "usage": usage}]
+        return [chunk | {"usage": usage} if usage else chunk]
+
+    def _error(self, message: str, empty: bool) -> list[Json]:
+        return [{"error": {"message": message, "type": "server_error", "code": "server_error"}}]

@@ -1,0 +1,69 @@
+"""Finding a place for results that come back inside the assistant's messages."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+from websearch.dialects import jsons
+from websearch.dialects.jsons import Json
+from websearch.dialects.stream import HostedCall
+
+
+class Results(NamedTuple):
+    """Results as the model should read them."""
+
+    text: str
+
+
+class Recall(Protocol):
+    def split(self, text: str) -> list[str | Results]:
+        """The assistant's own words, and the result blocks between them."""
+
+    def hosted(self, call: HostedCall) -> Results | None:
+        """The results of a hosted call, or None if the provider should get it as it is."""
+
+
+def split_content(content: Any, recall: Recall, text_type: str = "text") -> Iterator[Json | Results]:
+    """A message's content as parts, with result blocks taken out of the text."""
+    for part in [{"type": text_type, "text": content}] if isinstance(content, str) else jsons.objects(content):
+        pieces = recall.split(part["text"]) if isinstance(part.get("text"), str) else []
+        if not any(isinstance(piece, Results) for piece in pieces):
+            yield part
+            continue
+        # A request may hold only so many cache marks, so splitting must not multiply them.
+        bare = {key: value for key, value in part.items() if key != "cache_control"}
+        for piece in pieces:
+            yield piece if isinstance(piece, Results) else (part if piece is pieces[-1] else bare) | {"text": piece}
+
+
+def regroup(
+    items: Iterable[Json | Results],
+    is_reasoning: Callable[[Json], bool] = lambda _: False,
+    is_call: Callable[[Json], bool] = lambda _: False,
+) -> Iterator[list[Json] | Results]:
+    """Cut an assistant message at its results.
+
+    Providers refuse blank text, a message of reasoning alone, and anything between a call and its answer.
+    So blanks go, reasoning joins what comes next, and results that follow a call come last.
+    """
+    group: list[Json] = []
+    last: list[Results] = []
+    for item in items:
+        if not isinstance(item, Results):
+            if not isinstance(item.get("text"), str) or item["text"].strip():
+                group.append(item)
+        elif any(map(is_call, group)):
+            last.append(item)
+        else:
+            if not all(map(is_reasoning, group)):
+                yield group
+                group = []
+            yield item
+    if not all(map(is_reasoning, group)):
+        yield group
+    yield from last
+
+
+def as_parts(content: Any, text_type: str = "text") -> list[Json]:
+    if isinstance(content, str):
+        return [{"type": text_type, "text": content}] if content else []
+    return jsons.objects(content)

@@ -1,0 +1,96 @@
+"""OpenAI's Responses dialect."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from websearch.dialects import jsons
+from websearch.dialects.base import Dialect, Function, Hosted, Round, Said
+from websearch.dialects.history import Recall
+from websearch.dialects.jsons import Json
+from websearch.dialects.responses import history
+from websearch.dialects.responses.decoder import ResponsesDecoder
+from websearch.dialects.responses.writer import ResponsesWriter, item_events, message_item
+from websearch.dialects.stream import frames
+
+_DELTA = re.compile(rb'(?:event: ?|data: ?\{"type": ?")response\.[a-z_]+\.delta\b')
+
+
+def _is_hosted(tool: Json) -> bool:
+    return jsons.string(tool.get("type")).startswith("web_search") or tool.get("type") == "web_extractor"
+
+
+class Responses(Dialect):
+    name = "responses"
+    path_suffix = "/responses"
+    conversation_key = "input"
+    decoder = ResponsesDecoder
+    writer = ResponsesWriter
+
+    def is_plain_delta(self, frame: bytes) -> bool:
+        return _DELTA.match(frame) is not None
+
+    def as_stream(self, body: Json) -> bytes | None:
+        status = body.get("status") or "completed"
+        if not isinstance(body.get("output"), list) or status not in ("completed", "incomplete", "failed"):
+            return None
+        events: list[Json] = [{"type": "response.created", "response": body | {"status": "in_progress", "output": []}}]
+        for index, item in enumerate(jsons.objects(body["output"])):
+            events += item_events(item, index)
+        return frames([*events, {"type": f"response.{status}", "response": body}])
+
+    def history(self, body: Json) -> list[Json]:
+        given = body.get("input")
+        return [history.user_item(given)] if isinstance(given, str) else jsons.objects(given)
+
+    def conversation(self, body: Json) -> Iterator[Said]:
+        yield Said("system", jsons.text_of(body.get("instructions")))
+        for item in self.history(body):
+            role, kind = item.get("role"), jsons.string(item.get("type"))
+            if role:
+                yield Said(role if role in ("user", "assistant") else "system", jsons.text_of(item.get("content")))
+            elif kind.endswith("_output"):
+                yield Said("tool", jsons.text_of(item.get("output")))
+            elif kind.endswith("_call"):
+                yield Said("call", jsons.arguments_text(item.get("arguments") or item.get("input") or item))
+
+    def output_format(self, body: Json) -> Json:
+        return jsons.obj(jsons.obj(body.get("text")).get("format"))
+
+    def hosted_tools(self, body: Json) -> list[Hosted]:
+        tool = next(filter(_is_hosted, jsons.objects(body.get("tools"))), None)
+        if tool is None:
+            return []
+        filters = jsons.obj(tool.get("filters"))
+        allowed, blocked = (jsons.strings(filters.get(key)) for key in ("allowed_domains", "blocked_domains"))
+        uses = jsons.integer(body.get("max_tool_calls"))
+        return [Hosted("search", uses, allowed, blocked), Hosted("fetch", uses, allowed, blocked, implied=True)]
+
+    def swap_hosted(self, body: Json, functions: Sequence[Function]) -> None:
+        body["tools"] = [tool for tool in jsons.objects(body.get("tools")) if not _is_hosted(tool)]
+        self.add_tools(body, functions)
+        named = [{"type": "function", "name": function.name} for function in functions]
+        choice = jsons.obj(body.get("tool_choice"))
+        if _is_hosted(choice):
+            body["tool_choice"] = named[0]
+        elif any(map(_is_hosted, allowed := jsons.objects(choice.get("tools")))):
+            choice["tools"] = [tool for tool in allowed if not _is_hosted(tool)] + named
+        if "include" in body:
+            body["include"] = [each for each in jsons.strings(body["include"]) if not each.startswith("web_search")]
+
+    def function_tool(self, function: Function) -> Json:
+        tool = {"type": "function", "name": function.name, "description": function.description}
+        return tool | {"parameters": function.schema, "strict": False}
+
+    def move_results(self, messages: list[Json], recall: Recall) -> list[Json] | None:
+        return history.move_results(messages, recall)
+
+    def continuation(self, round_: Round) -> list[Json]:
+        output = round_.reply.whole()["output"]
+        items = [item for item in output if item["type"] != "message" or jsons.text_of(item.get("content")).strip()]
+        if round_.stand_in:
+            items.append(message_item(round_.stand_in))
+        return items + self.answers(round_)
+
+    def answers(self, round_: Round) -> list[Json]:
+        items = [{"type": "function_call_output", "call_id": call.id, "output": text} for call, text in round_.results]
+        return [*items, history.user_item(round_.message)] if round_.message else items

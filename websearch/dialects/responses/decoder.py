@@ -1,0 +1,169 @@
+"""Reading a Responses stream."""
+
+import copy
+from dataclasses import dataclass, field
+
+from websearch.dialects import jsons
+from websearch.dialects.jsons import Json
+from websearch.dialects.stream import Decoder, Event, Part, Piece, Slot
+
+_RUN_BY_PROVIDER = ("web_search", "web_extractor", "file_search", "code_interpreter", "image_generation", "mcp")
+_TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
+# For each family of text events: the item's type, the list that holds the text, and the type of its entries.
+_TEXT_EVENTS = {
+    "output_text": ("message", "content", "output_text"),
+    "reasoning_text": ("reasoning", "content", "reasoning_text"),
+    "reasoning": ("reasoning", "content", "reasoning_text"),
+    "reasoning_summary_text": ("reasoning", "summary", "summary_text"),
+}
+_PART_EVENTS = {"content_part": "content", "reasoning_summary_part": "summary"}
+
+
+@dataclass(eq=False, slots=True)
+class Item(Part):
+    """An output item. Its texts are parts of their own, by list and position."""
+
+    texts: dict[tuple[str, int], Part] = field(default_factory=dict)
+
+    def assembled(self, as_shown: bool = False) -> Json:
+        item = copy.deepcopy(self.item)
+        if item.get("type") == "function_call":
+            item |= {"call_id": self.id, "name": self.name, "arguments": self.text}
+        for (key, position), part in self.texts.items():
+            entries = item[key] = jsons.objects(item.get(key))
+            if position >= len(entries):
+                entries.append(dict(part.item))
+            if as_shown or not self.closed or not entries[min(position, len(entries) - 1)].get("text"):
+                entries[min(position, len(entries) - 1)]["text"] = part.shown if as_shown else part.text
+        if not self.closed:
+            item["status"] = "completed"
+        return item
+
+
+class ResponsesDecoder(Decoder):
+    CUT_SHORT = ("incomplete",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.items: list[Item] = []
+        self._known: dict[str | int, Item] = {}
+
+    def _read(self, event: Event, data: Json) -> None:
+        kind = jsons.string(data.get("type"))
+        family, _, step = kind.removeprefix("response.").rpartition(".")
+        if family == "output_item":
+            body = jsons.obj(data.get("item"))
+            item = self._find(data, body) if step == "done" else None
+            self._absorb(event, item or self._begin(data, body), body, done=step == "done")
+        elif "response" in data:
+            self._read_response(event, kind, jsons.obj(data["response"]))
+        elif family in _TEXT_EVENTS:
+            item_type, key, entry_type = _TEXT_EVENTS[family]
+            item = self._find(data, {"type": item_type}) or self._begin(data, {"type": item_type})
+            part = self._text_part(item, key, jsons.integer(data.get(f"{key}_index")) or 0, {"type": entry_type})
+            event.pieces.append(Piece(item))
+            if step == "delta":
+                event.pieces.append(part.add(jsons.string(data.get("delta")), (data, "delta")))
+            else:
+                _repeat(event, part, (data, "text"), done=True)
+        elif ("item_id" in data or "output_index" in data) and (item := self._find(data, {})):
+            self._read_within(event, item, data, family, step)
+
+    def _read_within(self, event: Event, item: Item, data: Json, family: str, step: str) -> None:
+        event.pieces.append(Piece(item))
+        if family == "function_call_arguments":
+            if step == "delta" or not item.chunks:
+                item.add(jsons.arguments_text(data.get("delta", data.get("arguments"))))
+        elif key := _PART_EVENTS.get(family):
+            position = jsons.integer(data.get(f"{key}_index")) or 0
+            self._read_entry(event, item, key, position, jsons.obj(data.get("part")), done=step == "done")
+
+    def _read_response(self, event: Event, kind: str, response: Json) -> None:
+        self.head = response
+        if kind not in _TERMINAL:
+            return
+        event.closing = self.ended = True
+        self.stop = "incomplete" if "incomplete" in (response.get("status"), kind.rpartition(".")[2]) else "completed"
+        self.usage = jsons.obj(response.get("usage"))
+        if kind == "response.failed" or response.get("error"):
+            self.error = jsons.error_message({"error": response.get("error") or "The response failed."})
+        # Some providers tell of an item, or of its end, only here.
+        for position, body in enumerate(jsons.objects(response.get("output"))):
+            item = self._by_id(body) or next(
+                (item for item in self.items[position : position + 1] if item.item.get("type") == body.get("type")),
+                None,
+            )
+            if item is None or not item.closed:
+                self._absorb(event, item or self._begin({}, body), body, done=True)
+
+    def _by_id(self, *holders: Json) -> Item | None:
+        ids = (jsons.identifier(holder.get(key)) for holder in holders for key in ("call_id", "item_id", "id"))
+        return next((self._known[each] for each in ids if each in self._known), None)
+
+    def _find(self, data: Json, body: Json) -> Item | None:
+        if item := self._by_id(body, data):
+            return item
+        index = jsons.integer(data.get("output_index"))
+        item = self._known.get(index) if index is not None else self.items[-1] if self.items else None
+        return item if item and not item.closed and body.get("type") in (None, item.item.get("type")) else None
+
+    def _begin(self, data: Json, body: Json) -> Item:
+        kind = jsons.string(body.get("type"))
+        item = Item("other", {"type": kind, "id": data["item_id"]} if data.get("item_id") else {"type": kind})
+        if kind in ("message", "reasoning"):
+            item.kind = "shell"
+        elif kind == "mcp_approval_request" or (kind.endswith("_call") and kind[:-5] not in _RUN_BY_PROVIDER):
+            item.kind, item.named = "call", kind != "function_call"
+        if kind == "message":
+            item.item["role"] = "assistant"
+        self.items.append(item)
+        self._open(item)
+        for key in (jsons.integer(data.get("output_index")), jsons.identifier(data.get("item_id"))):
+            if key not in (None, ""):
+                self._known[key] = item  # type: ignore[index]
+        return item
+
+    def _absorb(self, event: Event, item: Item, body: Json, done: bool) -> None:
+        item.item = item.item | copy.deepcopy(body)
+        item.closed, item.signed = done, bool(body.get("encrypted_content"))
+        self._known |= {each: item for key in ("id", "call_id") if (each := jsons.identifier(body.get(key)))}
+        event.pieces.append(Piece(item))
+        if body.get("type") == "function_call":
+            item.id = jsons.identifier(body.get("call_id")) or item.id
+            # A tool inside a namespace is the client's, whatever its own name.
+            name = "/".join(filter(None, (jsons.string(body.get(key)) for key in ("namespace", "name"))))
+            item.name, item.named = name or item.name, bool(name) or done
+            if done and (arguments := jsons.arguments_text(body.get("arguments"))):
+                item.chunks = [arguments]
+        elif item.kind == "shell":
+            for key in ("summary", "content"):
+                for position, entry in enumerate(jsons.objects(body.get(key))):
+                    self._read_entry(event, item, key, position, entry, done)
+            for part in item.texts.values():
+                part.signed, part.closed = item.signed, part.closed or done
+
+    def _read_entry(self, event: Event, item: Item, key: str, position: int, entry: Json, done: bool) -> None:
+        if isinstance(entry.get("text"), str):
+            _repeat(event, self._text_part(item, key, position, entry), (entry, "text"), done)
+        elif entry:
+            event.pieces.append(Piece(self._open(Part("other"))))
+
+    def _text_part(self, item: Item, key: str, position: int, entry: Json) -> Part:
+        if (key, position) not in item.texts:
+            is_reasoning = item.item.get("type") == "reasoning"
+            item.texts[key, position] = self._open(Part("reasoning" if is_reasoning else "text", dict(entry)))
+        return item.texts[key, position]
+
+    def whole(self) -> Json:
+        return self.head | {"output": [item.assembled() for item in self.items]}
+
+
+def _repeat(event: Event, part: Part, slot: Slot, done: bool) -> None:
+    """A whole text repeats its deltas, unless there were none."""
+    holder, key = slot
+    if done and not part.chunks:
+        event.pieces.append(part.add(jsons.string(holder.get(key)), slot))
+    elif done:
+        event.pieces.append(Piece(part))
+        event.repeats.append((part, slot))
+    part.closed |= done

@@ -1,0 +1,67 @@
+"""Results that come back in a Responses history."""
+
+from collections.abc import Iterator
+
+from websearch.dialects import jsons
+from websearch.dialects.history import Recall, Results, as_parts, regroup, split_content
+from websearch.dialects.jsons import Json
+from websearch.dialects.responses.hosted import read_hosted
+
+
+def user_item(text: str) -> Json:
+    return {"type": "message", "role": "user", "content": as_parts(text, "input_text")}
+
+
+def move_results(items: list[Json], recall: Recall) -> list[Json] | None:
+    split = [piece for item in items for piece in _split(item, recall)]
+    if not any(isinstance(piece, Results) for piece in split):
+        return None
+    moved: list[Json] = []
+    waiting: list[str] = []
+    unanswered: set[str] = set()
+    for piece in split:
+        if isinstance(piece, Results):
+            waiting.append(piece.text)
+            continue
+        # Nothing may come between calls and their answers.
+        if waiting and (not unanswered or piece.get("role") == "user"):
+            _add_results(moved, waiting)
+            waiting = []
+        moved.append(piece)
+        if jsons.string(piece.get("type")).endswith("_output"):
+            unanswered.discard(jsons.string(piece.get("call_id")))
+        elif call_id := jsons.string(piece.get("call_id")):
+            unanswered.add(call_id)
+    if waiting:
+        _add_results(moved, waiting)
+    return moved
+
+
+def _split(item: Json, recall: Recall) -> Iterator[Json | Results]:
+    if item.get("type") == "web_search_call":
+        yield recall.hosted(read_hosted(item)) or item
+        return
+    content = item.get("content")
+    parts = list(split_content(content, recall, "output_text")) if item.get("role") == "assistant" else []
+    if not any(isinstance(part, Results) for part in parts):
+        yield item
+        return
+    anonymous = {key: value for key, value in item.items() if key != "id"}
+    for group in regroup(parts):
+        if isinstance(group, Results):
+            yield group
+        else:
+            yield anonymous | {"content": jsons.text_of(group) if isinstance(content, str) else group}
+
+
+def _add_results(items: list[Json], results: list[str]) -> None:
+    """Reasoning must be followed by the assistant's next item, so results go before it."""
+    position = len(items)
+    while position and items[position - 1].get("type") == "reasoning":
+        position -= 1
+    text = "\n\n".join(results)
+    if position and (before := items[position - 1]).get("role") == "user":
+        content = as_parts(before.get("content"), "input_text") + as_parts(text, "input_text")
+        items[position - 1] = before | {"content": content}
+    else:
+        items.insert(position, user_item(text))
