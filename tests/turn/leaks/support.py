@@ -4,6 +4,7 @@ from pathlib import Path
 from websearch.turn.leaks import HOLD_LIMIT, Scanner, opening
 
 CASES = json.loads(Path(__file__).with_name("cases.json").read_text(encoding="utf-8"))
+FORMS = json.loads(Path(__file__).with_name("forms.json").read_text(encoding="utf-8"))  # Each searches for Q.
 
 
 def text_of(case):

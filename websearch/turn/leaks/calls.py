@@ -95,6 +95,7 @@ def _bare_name(reader: Reader) -> Reading[str]:
 def _value(reader: Reader, opener: Tag) -> Reading[str | None]:
     """Reads to the opener's closer or, where that is missing, up to the call's next tag."""
     start = end = reader.position
+    holds_wrapper = False
     while True:
         if (yield from reader.run(_TEXT)).strip():
             end = reader.position
@@ -113,11 +114,15 @@ def _value(reader: Reader, opener: Tag) -> Reading[str | None]:
             break
         elif tag.role is Role.OTHER or (tag.role in (Role.WRAPPER, Role.NAME) and not tag.closing):
             end = reader.position
+            holds_wrapper |= tag.role is Role.WRAPPER
         elif tag.role in (Role.CALL, Role.TOOL) and not tag.closing:
             return None
-        elif tag.role is not Role.STRAY:
-            if opener.role in (Role.CALL, Role.TOOL) and not tag.closing:
-                return None
+        elif tag.role is Role.STRAY:
+            if start == end:
+                start = end = reader.position
+        elif not tag.closing and (holds_wrapper or opener.role in (Role.CALL, Role.TOOL)):
+            return None  # These are the arguments of a call that began inside this one.
+        else:
             reader.position = before
             break
     text = reader.text(start, end).strip()

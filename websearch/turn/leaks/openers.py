@@ -54,12 +54,12 @@ _START = _after_bracket(unfinished=True)
 # For plain() text. The group `whole` is unset if the text only ends in the start of an opener.
 OPENER = re.compile(rf"(?:<|\]<(?=\])|\](?=<?\Z)<?)(?:(?P<whole>{_WHOLE})|{_START}\Z)", re.ASCII)
 
-# Past a bracket, any escape or non-ASCII byte might spell the rest of an opener.
-_UNREADABLE = r'(?:"|\\[ut]|[\x80-\xff])'
+# The start of an opener is suspect where the string ends, or where an escape or a non-ASCII byte might go on with
+# it. Go escapes every angle bracket, so those two escapes are read exactly.
+_UNSURE = r'(?:"|\\t|\\u(?!003[cCeE])|[\x80-\xff])'
+_REST_IN_JSON = f"(?:{_START}{_UNSURE}|{_WHOLE})".replace(">", r"(?:>|\\u003e)")
 _BRACKETS = "|".join(spelling for bracket in "<" + syntax.LOOK_ALIKES["<"] for spelling in _in_json(bracket))
-SUSPECT = re.compile(
-    rf'(?:{_BRACKETS}|\](?=")|\\u005[dD](?="))(?:{_START}{_UNREADABLE}|{_WHOLE})'.encode(),
-)
+SUSPECT = re.compile(rf'(?:{_BRACKETS}|\](?=")|\\u005[dD](?=")){_REST_IN_JSON}'.encode())
 
 
 def opening(text: str) -> Literal["none", "partial", "whole"]:

@@ -15,7 +15,7 @@ _MOST_WRAPPERS = 8
 _UP_TO_BACKTICK = re.compile(r"[^`\n]*")
 _BACKTICKS = re.compile(r"`*")
 _BLANKS = re.compile(r"[ \t\r]*")
-_UNFINISHED_TAG = re.compile(r"[<\w/|:]*")
+_UNFINISHED_TAG = re.compile(r"[\w/|:]*")
 
 
 @dataclass(frozen=True)
@@ -125,12 +125,12 @@ class Scanner:
         while True:
             end = reader.position
             yield from reader.run(SPACE)
-            start = reader.position
             tag = yield from read_tag(reader)
             if tag is None:
-                yield from reader.run(_UNFINISHED_TAG)
-                if reader.text(start).startswith(("</", "<|", "<｜")) and not (yield from reader.peek()):
-                    return
+                if (yield from reader.take("</")) or (yield from reader.take("<|")):
+                    yield from reader.run(_UNFINISHED_TAG)
+                    if not (reader.at_limit or (yield from reader.peek())):
+                        return  # The text ends in the middle of a closer.
             elif tag.role is Role.STRAY:
                 continue
             elif tag.closing and tag.role is not Role.OTHER:

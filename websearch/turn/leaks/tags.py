@@ -42,7 +42,7 @@ def _classify(inside: str) -> Tag:
         word, closing = opener, True
     role = _ROLES.get(word, Role.STRAY if inside.strip()[:1] == "|" == inside.strip()[-1:] else Role.OTHER)
     if role in (Role.TOOL, Role.OTHER):
-        return Tag(role, word, closing, head.strip(" \t|/").rpartition("|")[2].strip())
+        return Tag(role, word, closing, head.strip(" \t|/_").rpartition("|")[2].strip())
     naming = _NAMING.search(inside[len(head) :])
     return Tag(role, word, closing, naming[1] if naming else "")
 
