@@ -1,0 +1,15 @@
+"""Stand-ins and runners for black-box tests. Everything listens on loopback.
+
+wire       scripted model replies, encoded in each dialect
+server     an HTTP/1.1 and HTTP/2 server whose replies can pause, stall or break
+provider   a model provider on that server; `strict` is what it refuses
+web        SearXNG and web pages
+mitm       a real mitmdump; `probe` is the addon that keeps it on loopback
+sdk        one question through the official SDKs, in any dialect
+"""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+DATA = ROOT / "tests" / "data"
+PATIENCE = 60  # Seconds before a wait counts as a hang. Only a failing test waits this long.
