@@ -32,16 +32,17 @@ def canonical_host(host: str) -> str:
 
 def _covers(entry: str, host: str, path: str) -> bool:
     domain, prefix = _pattern(entry)
-    on_host = fnmatchcase(host, domain) or fnmatchcase(host, f"*.{domain}")
-    return bool(domain) and on_host and fnmatchcase(f"{path}/", f"{prefix}/*")
+    if "*" in domain:
+        on_host = fnmatchcase(host, domain) or fnmatchcase(host, f"*.{domain}")
+    else:
+        on_host = f".{host}".endswith(f".{domain}") or f"www.{host}" == domain
+    return on_host and fnmatchcase(f"{path}/", f"{prefix}/*")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _pattern(entry: str) -> tuple[str, str]:
     host, path = _place(entry.strip().removeprefix("site:"))
-    host = host.removeprefix("*.")
-    # People paste `www.example.com` and mean the site.
-    return re.sub(r"^www\.(?=.+\.)", "", host), path.removesuffix("/*").replace("[", "[[]")
+    return host.removeprefix("*."), path.removesuffix("/*").replace("[", "[[]")
 
 
 def _place(url: str) -> tuple[str, str]:

@@ -2,15 +2,15 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import httpx
 
 from websearch import __version__
 from websearch.config.settings import FetchSettings
 from websearch.outbound import Route
-from websearch.pages.guard import Guard
+from websearch.pages.guard import Address, Guard
 from websearch.pages.model import Download, PageError, too_large
 from websearch.text import one_line
 
@@ -70,34 +70,24 @@ class Downloader:
     async def _follow(self, url: httpx.URL, visit: Callable[[httpx.URL], None], held: AsyncExitStack) -> Download:
         for _ in range(MAX_REDIRECTS + 1):
             proxy = self._route.proxy_for(url)
-            # A bare transport keeps no cookies, and a new one shares no connection between names on one address.
-            async with httpx.AsyncHTTPTransport(verify=self._route.tls, proxy=proxy, trust_env=False) as transport:
-                response = await self._request(transport, url, proxied=proxy is not None)
+            addresses = await self._guard.addresses(url, proxied=proxy is not None)
+            if any(address.is_loopback for address in addresses):
+                proxy = None
+            async with self._transport(proxy) as transport:
+                response = await (_request(transport, url) if proxy else _request_at(addresses, transport, url))
                 if not response.has_redirect_location:
                     return await self._read(url, response, held)
             url = parse_url(response.headers["location"], base=url)
             visit(url)
         raise PageError(f"The page redirects more than {MAX_REDIRECTS} times.")
 
-    async def _request(self, transport: httpx.AsyncHTTPTransport, url: httpx.URL, proxied: bool) -> httpx.Response:
-        addresses = await self._guard.addresses(url, proxied)
-        if proxied:
-            return await transport.handle_async_request(httpx.Request("GET", url, headers=_HEADERS))
-        # Connecting to the address that was checked leaves no second look-up that could answer differently.
-        *others, last = (url.copy_with(host=str(address)) for address in addresses)
-
-        def send(target: httpx.URL, patience: float | None) -> httpx.Request:
-            extensions = {"sni_hostname": url.raw_host.decode().rstrip("."), "timeout": {"connect": patience}}
-            return httpx.Request(
-                "GET", target, headers={"Host": url.netloc.decode(), **_HEADERS}, extensions=extensions
-            )
-
-        for target in others:
-            try:
-                return await transport.handle_async_request(send(target, _SECONDS_BEFORE_NEXT_ADDRESS))
-            except (httpx.ConnectError, httpx.ConnectTimeout):
-                continue
-        return await transport.handle_async_request(send(last, None))
+    def _transport(self, proxy: str | None) -> httpx.AsyncHTTPTransport:
+        """A bare transport keeps no cookies, and a new one shares no connection between names on one address."""
+        try:
+            return httpx.AsyncHTTPTransport(verify=self._route.tls, proxy=proxy, trust_env=False)
+        except (ImportError, ValueError, httpx.InvalidURL):  # Their text may hold the proxy's password.
+            message = "The upstream proxy cannot be used. It must be http(s)://, or socks5:// with socksio installed."
+            raise PageError(message, "unavailable") from None
 
     async def _read(self, url: httpx.URL, response: httpx.Response, held: AsyncExitStack) -> Download:
         if not response.is_success:
@@ -125,3 +115,24 @@ class Downloader:
 
     def _release(self, size: int) -> None:
         self._held_bytes -= size
+
+
+async def _request(transport: httpx.AsyncHTTPTransport, url: httpx.URL) -> httpx.Response:
+    return await transport.handle_async_request(httpx.Request("GET", url, headers=_HEADERS))
+
+
+async def _request_at(
+    addresses: Sequence[Address], transport: httpx.AsyncHTTPTransport, url: httpx.URL
+) -> httpx.Response:
+    """Connecting to an address that was checked leaves no second look-up that could answer differently."""
+
+    async def send(address: Address, patience: float | None) -> httpx.Response:
+        headers = {"Host": url.netloc.decode(), **_HEADERS}
+        extensions = {"sni_hostname": url.raw_host.decode().rstrip("."), "timeout": {"connect": patience}}
+        request = httpx.Request("GET", url.copy_with(host=str(address)), headers=headers, extensions=extensions)
+        return await transport.handle_async_request(request)
+
+    for address in addresses[:-1]:
+        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+            return await send(address, _SECONDS_BEFORE_NEXT_ADDRESS)
+    return await send(addresses[-1], None)

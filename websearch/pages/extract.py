@@ -1,6 +1,9 @@
 """Turning a download into text. Runs in a worker, and imports each parser only when it is needed."""
 
+import gzip
 import io
+import json
+import re
 import time
 import zlib
 from dataclasses import replace
@@ -9,6 +12,7 @@ from websearch.pages.model import Download, Page, PageError, too_large
 from websearch.text import one_line, printable
 
 MAX_PDF_PAGES = 500
+_ESCAPED_LETTERS = re.compile(r"(\\\\)|(?:\\u(?!00[0-9])[0-9a-fA-F]{4})+")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 
@@ -21,6 +25,9 @@ def extract(download: Download, max_bytes: int, seconds: float) -> Page:
         from websearch.pages.markup import read_html
 
         page = read_html(_decode(download) if download.charset else download.body, download.url)
+    elif download.media_type.endswith("json"):
+        # Parsing and writing it again would change its numbers. Only escaped letters are made readable.
+        page = Page(_ESCAPED_LETTERS.sub(lambda run: run[1] or json.loads(f'"{run[0]}"'), _decode(download)))
     else:
         page = Page(_decode(download))
     if "\0" in page.text[:4096] and not download.is_pdf:
@@ -44,8 +51,10 @@ def _decode(download: Download) -> str:
 
 def _decompress(body: bytes, compression: str, max_bytes: int) -> bytes:
     """Never makes much more than `max_bytes`, whatever the body would expand to."""
-    if compression in ("gzip", "x-gzip", "deflate"):
-        body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, max_bytes + 1)
+    if compression in ("gzip", "x-gzip"):
+        body = gzip.open(io.BytesIO(body)).read(max_bytes + 1)  # noqa: SIM115
+    elif compression == "deflate":
+        body = zlib.decompressobj().decompress(body, max_bytes + 1)
     elif compression == "zstd":
         import zstandard
 

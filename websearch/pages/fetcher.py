@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import httpx
@@ -15,7 +16,7 @@ from websearch.pages.cache import PageCache, Visit
 from websearch.pages.domains import permits
 from websearch.pages.download import Downloader, parse_url
 from websearch.pages.extract import extract
-from websearch.pages.model import Fetched, Page, PageError
+from websearch.pages.model import Fetched, Page, PageError, shutting_down
 from websearch.pages.pool import Pool
 from websearch.pages.ranking import Pick, pick
 
@@ -58,7 +59,7 @@ class Fetcher:
         try:
             async with asyncio.timeout(self._settings.timeout):
                 visit, cached = await self._visit(url, (tuple(allowed_domains), tuple(blocked_domains)))
-            text = await self._excerpt(visit.page.text, prompt, max(offset, 0))
+            text = await self._excerpt(visit.page.text, prompt, max(offset, 0), started)
             fetched = Fetched(visit.urls[-1], visit.page.title, text, cached=cached)
         except Exception as error:
             failure = self._explain(error)
@@ -113,7 +114,7 @@ class Fetcher:
         try:
             await asyncio.wait([load.task])
             if load.task.cancelled():
-                raise PageError("The proxy is shutting down or reloading. Try again.", "unavailable")
+                raise shutting_down()
             return load.task.result(), False
         finally:
             load.waiters -= 1
@@ -143,12 +144,15 @@ class Fetcher:
         if not permits(str(url), *filters):
             raise PageError(f"{url.host} is ruled out by the tool's domain filters.", "url_not_allowed")
 
-    async def _excerpt(self, text: str, prompt: str, offset: int) -> str:
+    async def _excerpt(self, text: str, prompt: str, offset: int, started: float) -> str:
         max_chars = self._settings.max_chars
         room = max_chars - excerpt.opening_chars(max_chars) - excerpt.NOTICE_CHARS
-        if len(text) <= max_chars or offset or not prompt.strip() or room <= 0:
-            return excerpt.window(text, offset, max_chars)
-        return excerpt.matches(text, await self.rank([text], [""], prompt, room, excerpt.LABEL_CHARS), max_chars)
+        if len(text) > max_chars and not offset and prompt.strip() and room > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(started + self._settings.timeout - time.monotonic()):
+                    picks = await self.rank([text], [""], prompt, room, excerpt.LABEL_CHARS)
+                return excerpt.matches(text, picks, max_chars)
+        return excerpt.window(text, offset, max_chars)
 
     def _explain(self, error: Exception) -> PageError:
         if isinstance(error, PageError):

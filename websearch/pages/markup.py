@@ -10,15 +10,18 @@ from websearch.pages.model import Page
 
 _NEVER_TEXT = ["script", "style", "template", "svg", "canvas", "iframe", "object", "video", "audio", "select", "input"]
 _FURNITURE = (
-    "nav, dialog, body > header, footer, [role=navigation], [role=banner], [role=contentinfo], [role=search],"
-    " [role=dialog], [role=alertdialog], [role=menu], [role=menubar], [role=complementary], [aria-modal=true]"
+    "nav, dialog, footer, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog],"
+    " [role=alertdialog], [role=menu], [role=menubar], [aria-modal=true]"
 )
-_FURNITURE_NAME = re.compile(
-    r"(?:^|[\s_-])(?:(?:cookies?|consent|gdpr)[_-]?(?:banner|bar|notice|consent|popup|modal|dialog|law|wall|message)"
-    r"|onetrust|cookiebot\w*|navbar|navheader|navfooter|navigation|nav|breadcrumbs?|sidebar|footer|mainmenu|menu"
-    r"|newsletter|advert\w*|ads|social|share|sharing|skip-link|related-posts|pagination)(?:$|[\s_-])",
-    re.IGNORECASE,
+_NOTICE_NAME = re.compile(
+    r"(?<![a-z])(?:(?:cookies?|consent|gdpr)[_-]*(?:banner|bar|notice|consent|popup|modal|dialog|law|wall|message)"
+    r"|onetrust|(?:cybot)?cookiebot[a-z]*|navheader|navfooter|footer|newsletter|advert|advertisement|ads)(?![a-z])"
 )
+# These are furniture only if they are full of links: in a book, a sidebar is content.
+_MENU_NAME = re.compile(r"nav|menu|sidebar|breadcrumb|social|share|sharing|related|pagination|header|banner")
+_MENU_LINK_SHARE = 0.5
+_CONTENT = "main, [role=main], pre, h1"
+_CLUTTER = "[hidden], [style*='display:none'], [style*='display: none'], img, pre button, .linenos, .lineno"
 _DATES = "meta[property='article:published_time'], meta[itemprop=datePublished], meta[name=date], article time"
 _STYLING = ["span", "em", "strong", "b", "i", "font", "small", "abbr", "acronym", "u", "mark", "cite", "dfn", "wbr"]
 # The converter takes a hundred times its input in memory, so it gets a page in pieces.
@@ -54,21 +57,35 @@ def _date(document: LexborHTMLParser) -> str:
 
 
 def _drop_furniture(body: LexborNode) -> None:
-    named = (
-        node
-        for node in body.css("div[class], div[id], aside, header, ul[class], ul[id], section[class], table[class]")
-        if _FURNITURE_NAME.search(node.attrs.get("class") or "") or _FURNITURE_NAME.search(node.id or "")
-    )
-    suspects = [*body.css(_FURNITURE), *named]
-    half = len(body.text()) / 2
-    # Names mislead: a wrapper called `has-sidebar` holds the whole article.
-    for node in [node for node in suspects if not node.css_first("main, pre, h1") and len(node.text()) < half]:
+    furniture = body.css(_FURNITURE)
+    menus = body.css("aside, header, [role=complementary]")
+    for node in body.css("div[class], div[id], aside, ul[class], ul[id], section[class]"):
+        names = (node.attrs.get("class") or "").lower()
+        # A section's id repeats its heading, and that may well be "Cookie banner".
+        if "sect" not in names and node.tag != "section":
+            names += f" {node.id or ''}".lower()
+        if _NOTICE_NAME.search(names):
+            furniture.append(node)
+        elif _MENU_NAME.search(names):
+            menus.append(node)
+    furniture += [node for node in menus if _link_share(node) > _MENU_LINK_SHARE]
+    most = _visible_chars(body) * 0.9
+    # Names mislead: a wrapper called `with-footer` holds the whole article.
+    for node in [node for node in furniture if not node.css_first(_CONTENT) and _visible_chars(node) < most]:
         node.decompose(recursive=False)
+
+
+def _visible_chars(node: LexborNode) -> int:
+    return len(node.text(strip=True))
+
+
+def _link_share(node: LexborNode) -> float:
+    return sum(map(_visible_chars, node.css("a[href]"))) / (_visible_chars(node) or 1)
 
 
 def _simplify(body: LexborNode) -> None:
     """Remove markup that costs the converter time and the model characters."""
-    for node in body.css("span[hidden], span[style*='display:none'], span[style*='display: none'], img"):
+    for node in body.css(_CLUTTER):
         node.decompose(recursive=False)
     for link in body.css("a[href^='#'], a:not([href]), a[href^='javascript:'], pre a, code a"):
         if link.text().strip() in ("¶", "#", "§", "🔗"):

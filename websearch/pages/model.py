@@ -46,3 +46,7 @@ class PageError(Exception):
 
 def too_large(max_bytes: int) -> PageError:
     return PageError(f"The page is larger than {max_bytes:,} bytes (fetch.max_bytes).", "content_too_large")
+
+
+def shutting_down() -> PageError:
+    return PageError("The proxy is shutting down or reloading. Try again.", "unavailable")

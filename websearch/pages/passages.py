@@ -7,13 +7,13 @@ from typing import NamedTuple
 PASSAGE_CHARS = 500
 _LONGEST = 900
 _LONGEST_CODE = 1600
-_HEADING = re.compile(r"(#{1,6}) +(\S.*)")
+_HEADING = re.compile(r"(#{1,6}) +(\S.{0,300})")
 _FENCE = re.compile(r" *(?:[-*+] +|\d+\. +)?(`{3,}|~{3,})[^`]*$")
 _LINK = re.compile(
     r"\[((?:[^\[\]\n]|\[[^\[\]\n]{0,80}\]){0,300})\]\((?:<[^>\n]{0,2000}>|(?:[^()\s]|\([^()\s]{0,200}\)){0,2000})\)"
 )
 _TABLE_RULE = re.compile(r" *\|[ :|-]+\| *$")
-_BREAKS = ("\n", ". ", "。", "; ", ", ", "，", " ")
+_BREAKS = ("\n- ", "\n|", ".\n", ". ", "。", "\n", "; ", ", ", "，", " ")
 
 
 class Passage(NamedTuple):
@@ -21,90 +21,119 @@ class Passage(NamedTuple):
     headings: tuple[str, ...]  # Of the sections that it lies in, outermost first.
     offset: int  # Where it starts in the page.
     link_share: float  # How much of its text was links.
+    opens_section: bool
+
+
+class _Block(NamedTuple):
+    offset: int
+    text: str
+    fence: str = ""  # Set for code.
+    link_share: float = 0
 
 
 def split(page: str) -> list[Passage]:
     """Passages in page order, without link targets. Each code block and table in them is well-formed."""
     passages: list[Passage] = []
-    trail: dict[int, str] = {}
-    parts: list[str] = []
-    start = size = linked = 0
-
-    def finish() -> None:
-        nonlocal size, linked
-        if parts:
-            passages.append(Passage("\n".join(parts), tuple(trail.values()), start, linked / size))
-        parts.clear()
-        size = linked = 0
-
-    for offset, block, fence in _blocks(page):
-        if not fence and (heading := _HEADING.match(block)):
-            finish()
-            level = len(heading[1])
-            trail = {outer: text for outer, text in trail.items() if outer < level}
-            trail[level] = _LINK.sub(r"\1", heading[2][:400]).strip()[:150]
-            continue
-        share = 0.0
-        if not fence and "](" in block:
-            between_and_labels = _LINK.split(block)
-            block = "".join(between_and_labels)
-            share = sum(map(len, between_and_labels[1::2])) / (len(block) or 1)
-        for skipped, piece in _cut(block, fence):
-            # Code stays with the sentence that introduces it.
-            if size + len(piece) > (_LONGEST_CODE if fence else _LONGEST) or (size >= PASSAGE_CHARS and not fence):
-                finish()
-            if not parts:
-                start = offset + skipped
-            parts.append(piece)
-            size += len(piece)
-            linked += int(share * len(piece))
-    finish()
+    for headings, blocks in _sections(page):
+        for number, pieces in enumerate(_grouped(blocks)):
+            text = "\n".join(piece.text for piece in pieces)
+            linked = sum(piece.link_share * len(piece.text) for piece in pieces)
+            passages.append(Passage(text, headings, pieces[0].offset, linked / len(text), number == 0))
     return passages
 
 
-def _blocks(page: str) -> Iterator[tuple[int, str, str]]:
-    """Headings, paragraphs and code blocks: the offset, the text, and for code its fence."""
+def _sections(page: str) -> Iterator[tuple[tuple[str, ...], list[_Block]]]:
+    trail: dict[int, str] = {}
+    blocks: list[_Block] = []
+    bare: _Block | None = None  # The last heading, while nothing has followed it.
+    for block in _blocks(page):
+        if block.fence or not (heading := _HEADING.fullmatch(block.text)):
+            blocks.append(block)
+            bare = None
+            continue
+        level = len(heading[1])
+        if bare and level <= max(trail):
+            blocks.append(bare)
+        yield tuple(trail.values()), blocks
+        trail = {outer: text for outer, text in trail.items() if outer < level}
+        trail[level] = _LINK.sub(r"\1", heading[2]).strip()
+        blocks, bare = [], block._replace(text=heading[2])
+    yield tuple(trail.values()), [bare] if bare else blocks
+
+
+def _grouped(blocks: list[_Block]) -> Iterator[list[_Block]]:
+    group: list[_Block] = []
+    size = 0
+    for piece in (piece for block in blocks for piece in _cut(_without_links(block))):
+        # Code stays with the sentence that introduces it.
+        room = _LONGEST_CODE if piece.fence else _LONGEST if size < PASSAGE_CHARS else 0
+        if group and size + len(piece.text) > room:
+            yield group
+            group, size = [], 0
+        group.append(piece)
+        size += len(piece.text)
+    if group:
+        yield group
+
+
+def _without_links(block: _Block) -> _Block:
+    if block.fence or "](" not in block.text:
+        return block
+    between_and_labels = _LINK.split(block.text)
+    text = "".join(between_and_labels)
+    return _Block(block.offset, text, "", sum(map(len, between_and_labels[1::2])) / (len(text) or 1))
+
+
+def _blocks(page: str) -> Iterator[_Block]:
+    """Headings, paragraphs and code blocks."""
     start = position = 0
     fence = ""
     for line in page.split("\n"):
         end = position + len(line)
         if fence:
             if fence in line and not line.strip().strip(fence[0]):
-                yield start, page[start:end], fence
+                yield _Block(start, page[start:end], fence)
                 start, fence = end + 1, ""
         elif ("```" in line or "~~~" in line) and (opening := _FENCE.match(line)):
             if start < position:
-                yield start, page[start : position - 1], ""
+                yield _Block(start, page[start : position - 1])
             start, fence = position, opening[1]
-        elif not line or line.isspace() or (line[0] == "#" and len(line) < 400 and _HEADING.match(line)):
+        elif not line or line.isspace() or (line[0] == "#" and _HEADING.fullmatch(line)):
             if start < position:
-                yield start, page[start : position - 1], ""
+                yield _Block(start, page[start : position - 1])
             if line.strip():
-                yield position, line, ""
+                yield _Block(position, line)
             start = end + 1
         position = end + 1
     if start < len(page):
-        yield start, page[start:] + (f"\n{fence}" if fence else ""), fence
+        yield _Block(start, page[start:] + (f"\n{fence}" if fence else ""), fence)
 
 
-def _cut(block: str, fence: str) -> Iterator[tuple[int, str]]:
-    """A long block in pieces, with their offsets. Each repeats the block's fences or table header."""
-    if len(block) <= (_LONGEST_CODE if fence else _LONGEST):
-        if block.strip():
-            yield 0, block
+def _cut(block: _Block) -> Iterator[_Block]:
+    """A long block in pieces. Each repeats the block's fences or table header."""
+    text = block.text
+    if len(text) <= (_LONGEST_CODE if block.fence else _LONGEST):
+        if text.strip(" \n-"):
+            yield block
         return
-    head, tail, position, end = "", "", 0, len(block)
-    first, second, *_ = *block.split("\n", 2), ""
-    if fence:
-        head, tail, position, end = f"{first[:80]}\n", f"\n{fence[:80]}", len(first) + 1, block.rfind("\n")
+    head, tail, position, end = "", "", 0, len(text)
+    first, second, *_ = *text.split("\n", 2), ""
+    if block.fence:
+        last = text.rfind("\n")
+        head, tail, position, end = f"{first[:80]}\n", text[last : last + 80], len(first) + 1, last
     elif len(first) + len(second) < 400 and _TABLE_RULE.match(second):
         head = f"{first}\n{second}\n"
         position = len(head)
     while position < end:
-        stop = end
-        if end - position > _LONGEST:
-            low, high = position + PASSAGE_CHARS // 2, position + _LONGEST
-            stop = next((at + len(mark) for mark in _BREAKS if (at := block.rfind(mark, low, high)) > 0), high)
-        if piece := block[position:stop].rstrip():
-            yield position, head + piece + tail
+        stop = end if end - position <= _LONGEST else _break(text, position, by_line=bool(head))
+        if piece := text[position:stop].rstrip():
+            yield block._replace(offset=block.offset + position, text=head + piece + tail)
         position = stop
+
+
+def _break(text: str, start: int, by_line: bool) -> int:
+    low, high = start + (0 if by_line else PASSAGE_CHARS // 2), start + _LONGEST
+    for mark in ("\n", *_BREAKS) if by_line else _BREAKS:
+        if (at := text.rfind(mark, low, high)) > start:
+            return at + (1 if mark[0] == "\n" else len(mark))
+    return high

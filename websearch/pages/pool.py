@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
-from websearch.pages.model import PageError
+from websearch.pages.model import PageError, shutting_down
 
 IDLE_SECONDS = 60.0
 # A call that nobody waits for any more may still finish: under load, restarting every worker would cost more.
@@ -94,11 +94,15 @@ class Pool:
         self._threads = ThreadPoolExecutor(size + 1, "websearch-pages")
         self._idle: dict[_Worker, asyncio.TimerHandle] = {}
         self._busy: set[_Worker] = set()
+        self._closed = False
 
     async def run(self, function: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
         """Call a module-level function in a worker. Raises PageError. Cancelling stops the work."""
         loop = asyncio.get_running_loop()
         await self._slots.acquire()
+        if self._closed:
+            self._slots.release()
+            raise shutting_down()
         worker = self._take()
         reply = loop.run_in_executor(self._threads, worker.call, (function, arguments, self._seconds))
         reply.add_done_callback(lambda _: self._put_back(worker))
@@ -113,6 +117,7 @@ class Pool:
         return result
 
     async def aclose(self) -> None:
+        self._closed = True
         for worker in self._busy:
             worker.kill()
         for worker in list(self._idle):

@@ -1,44 +1,70 @@
-"""Picking the passages that best match a query. Runs in a worker."""
+"""Picking the passages that best match a query, within a budget. Runs in a worker."""
 
 import re
 from collections.abc import Sequence
-from contextlib import closing
 from typing import NamedTuple
 
-from websearch.pages.passages import split
+from websearch.pages.passages import Passage, split
+from websearch.text import printable, shorten
 
-_CJK = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+_RUN_CHARS = 40
+_MISFITS = 20  # Past this many, only scraps would still fit.
 
 
 class Pick(NamedTuple):
     page: int
-    offset: int
-    text: str
+    offset: int  # In the page's text.
+    position: int  # Consecutive passages have consecutive positions.
+    heading: str  # A line that ends in a line feed, or nothing.
+    body: str
 
-
-def _spaced(text: str) -> str:
-    return _CJK.sub(lambda run: " " + " ".join(map(str.__add__, run[0], run[0][1:] + " ")) + " ", text)
+    @property
+    def text(self) -> str:
+        return self.heading + self.body
 
 
 def pick(pages: Sequence[str], snippets: Sequence[str], query: str, max_chars: int, overhead: int) -> list[Pick]:
-    """The best passages of all pages, best first. Each costs its length plus `overhead`."""
-    import sqlite3
+    """The best passages of all pages, best first, without repeats. Each costs its length plus `overhead`."""
+    from websearch.pages.scoring import score
 
-    passages = [(number, passage) for number, page in enumerate(pages) for passage in split(page)]
-    terms = re.findall(r"[^\W_]+", _spaced(query))[:64]
-    if not terms:
-        return []
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute("create virtual table t using fts5(a, b, content='', tokenize=porter)")
-        rows = ((row, _spaced(p.text), _spaced(" ".join(p.headings))) for row, (_, p) in enumerate(passages))
-        index.executemany("insert into t(rowid, a, b) values (?, ?, ?)", rows)
-        match = " OR ".join(f'"{term}"' for term in terms)
-        ranked = index.execute("select rowid from t(?) order by rank", (match,)).fetchall()
-    picks = []
-    for (row,) in ranked:
-        number, passage = passages[row]
-        text = f"### {passage.headings[-1]}\n{passage.text}" if passage.headings else passage.text
-        if len(text) + overhead <= max_chars:
-            max_chars -= len(text) + overhead
-            picks.append(Pick(number, passage.offset, text))
+    by_page = [split(printable(page)) for page in pages]
+    passages = [passage for own in by_page for passage in own]
+    numbers = [number for number, own in enumerate(by_page) for _ in own]
+    scores = score(passages, numbers, snippets, query)
+    picks: list[Pick] = []
+    said = ""
+    misfits = 0
+    for row in sorted(range(len(passages)), key=lambda row: -scores[row]):
+        if not scores[row] or misfits > _MISFITS:
+            break
+        passage = passages[row]
+        candidate = Pick(numbers[row], passage.offset, row, _heading(passage), passage.text)
+        if len(candidate.text) + overhead > max_chars:
+            misfits += 1
+        elif not _repeats(candidate, said):
+            max_chars -= len(candidate.text) + overhead
+            said += f"{_squeezed(candidate.text)}\n"
+            picks.append(candidate)
     return picks
+
+
+def _heading(passage: Passage) -> str:
+    """With its parent: "Fixed" says little without the version above it."""
+    if not passage.headings:
+        return ""
+    *outer, own = passage.headings
+    return f"### {shorten(outer[-1], 50)} > {own}\n" if outer else f"### {own}\n"
+
+
+def _repeats(candidate: Pick, said: str) -> bool:
+    """Whether all of it has been said. Two versions of a page that differ in one number are no repeats."""
+    body = _squeezed(candidate.body)
+    if len(body) < 3 * _RUN_CHARS:  # "Default: 5" says something new under each heading.
+        return f"{_squeezed(candidate.text)}\n" in said
+    return body[-_RUN_CHARS:] in said and all(
+        body[start : start + _RUN_CHARS] in said for start in range(0, len(body), _RUN_CHARS)
+    )
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\s`*]+", "", text)

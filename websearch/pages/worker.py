@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from websearch.pages.model import PageError
+from websearch.text import one_line
 
 MAX_MEMORY_BYTES = 1 << 30
 _Call = tuple[Callable[..., object], tuple[Any, ...], int]
@@ -49,8 +50,10 @@ def _run(function: Callable[..., object], arguments: tuple[Any, ...], seconds: i
         return function(*arguments)
     except PageError as error:
         return error
+    except MemoryError:
+        return PageError("The page needs too much memory to read.", "content_too_large")
     except Exception as error:
-        return PageError(f"The page could not be read ({type(error).__name__}).")
+        return PageError(f"The page could not be read ({type(error).__name__}: {one_line(str(error), 100)}).")
     finally:
         alarm(0)
 

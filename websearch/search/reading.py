@@ -1,24 +1,30 @@
 """From a list of links to the text that the model reads."""
 
 import asyncio
+import re
+from bisect import bisect
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from websearch.pages import Fetcher
 from websearch.pages.model import Page
+from websearch.pages.ranking import Pick
 from websearch.search.model import Found, Hit
 from websearch.text import one_line, printable, shorten
 
+MAX_RANKED_CHARS = 5_000_000
+_RANKING_SECONDS, _RANKING_CHARS_PER_SECOND = 0.4, 3_000_000
 _SNIPPET_CHARS = 400
-_GAP = "\n\n"
-_RANKING_SECONDS = 0.5
+_GAP, _OMISSION = "\n\n", "\n[…]\n"
 
 
 class _Ranked(str):
     """A passage that remembers its place among those of all pages, so that a smaller budget keeps the best."""
 
-    place = 0
+    place: int
+    position: int
+    heading: str
 
 
 async def add_passages(
@@ -39,31 +45,55 @@ async def add_passages(
     if pages <= 0 or seconds <= 0 or not hits:
         return hits
     deadline = asyncio.get_running_loop().time() + seconds
-    read = {number: Page(printable(hit.page_text)) for number, hit in enumerate(hits) if hit.page_text}
+    read = {number: Page(hit.page_text) for number, hit in enumerate(hits) if hit.page_text}
+
+    def last_moment() -> float:
+        """When reading has to stop, for ranking to end in time."""
+        size = sum(len(page.text) for page in read.values())
+        return deadline - min(_RANKING_SECONDS + size / _RANKING_CHARS_PER_SECOND, seconds / 2)
 
     async def read_page(number: int) -> None:
         url = hits[number].url
         if page := await fetcher.read(url, allowed_domains=allowed_domains, blocked_domains=blocked_domains):
             read[number] = page
+            if not reading.expired():
+                reading.reschedule(last_moment())
 
     with suppress(TimeoutError):
-        async with asyncio.timeout_at(deadline - min(_RANKING_SECONDS, seconds / 3)):
-            await asyncio.gather(*(read_page(number) for number in range(len(hits))[:pages] if number not in read))
+        async with asyncio.timeout_at(last_moment()) as reading, asyncio.TaskGroup() as tasks:
+            for number in range(min(pages, len(hits))):
+                if number not in read:
+                    tasks.create_task(read_page(number))
     if not read:
         return hits
-    hits = tuple(replace(hit, date=hit.date or read[n].date) if n in read else hit for n, hit in enumerate(hits))
-    texts = [read[number].text if number in read else "" for number in range(len(hits))]
-    passages: list[list[tuple[int, str]]] = [[] for _ in hits]
+    texts = _within_limit([read[number].text if number in read else "" for number in range(len(hits))])
+    picks: list[Pick] = []
     with suppress(TimeoutError):
         async with asyncio.timeout_at(deadline):
-            picks = await fetcher.rank(texts, [hit.snippet for hit in hits], query, max_chars, len(_GAP))
-        for place, pick in enumerate(picks):
-            passage = _Ranked(pick.text)
-            passage.place = place
-            passages[pick.page].append((pick.offset, passage))
+            picks = await fetcher.rank(texts, [hit.snippet for hit in hits], query, max_chars, 0)
     return tuple(
-        replace(hit, passages=tuple(text for _, text in sorted(own))) for hit, own in zip(hits, passages, strict=True)
+        replace(hit, date=hit.date or read[number].date, passages=_passages(picks, number)) if number in read else hit
+        for number, hit in enumerate(hits)
     )
+
+
+def _within_limit(texts: list[str]) -> list[str]:
+    """The longest pages lose their ends, so that a huge one cannot make ranking late for all."""
+    left = MAX_RANKED_CHARS
+    for done, size in enumerate(sorted(map(len, texts))):
+        if size > (share := left // (len(texts) - done)):
+            return [text[:share] for text in texts]
+        left -= size
+    return texts
+
+
+def _passages(picks: Sequence[Pick], page: int) -> tuple[str, ...]:
+    passages = []
+    for place, pick in enumerate(picks):
+        if pick.page == page:
+            passages.append(passage := _Ranked(pick.text))
+            passage.place, passage.position, passage.heading = place, pick.position, pick.heading
+    return tuple(sorted(passages, key=lambda passage: passage.position))
 
 
 def render(found: Found, max_chars: int, snippets_only: bool = False) -> str:
@@ -85,7 +115,7 @@ def render(found: Found, max_chars: int, snippets_only: bool = False) -> str:
             headers.append("")
     hits = [replace(hit, passages=()) if snippets_only else hit for hit in found.hits]
     bodies = _bodies([hit for hit, header in zip(hits, headers, strict=True) if header], room)
-    sources = [f"{header}\n{body}".rstrip() for header, body in zip(filter(None, headers), bodies, strict=True)]
+    sources = [header + body for header, body in zip(filter(None, headers), bodies, strict=True)]
     return _GAP.join(filter(None, [*sources, note])) or _header(1, hits[0])[:max_chars]
 
 
@@ -95,22 +125,45 @@ def _header(number: int, hit: Hit) -> str:
 
 
 def _bodies(hits: Sequence[Hit], room: int) -> list[str]:
-    """Each hit's passages, or else its snippet, within `room` characters in all."""
+    """Each hit's snippet and passages, within `room` characters in all."""
     ranked = sorted(
-        (getattr(passage, "place", index), number, index)
+        (passage.place if isinstance(passage, _Ranked) else index, number, index)
         for number, hit in enumerate(hits)
         for index, passage in enumerate(hit.passages)
     )
-    share = min(_SNIPPET_CHARS, room // 4 // len(hits)) if ranked else room // max(len(hits), 1) - 1
+    share = min(_SNIPPET_CHARS, room // 5 // len(hits)) if ranked else room // max(len(hits), 1) - 1
     snippets = [one_line(hit.snippet or hit.page_text[: 2 * share], share) if share > 20 else "" for hit in hits]
     room -= sum(len(snippet) + 1 for snippet in snippets if snippet)
     kept: list[list[int]] = [[] for _ in hits]
     for _, number, index in ranked:
-        cost = len(hits[number].passages[index]) + len(_GAP) - (0 if kept[number] else len(snippets[number]))
+        passages, own = hits[number].passages, kept[number]
+        at = bisect(own, index)
+        before, after = [passages[i] for i in own[max(at - 1, 0) : at]], [passages[i] for i in own[at : at + 1]]
+        cost = len(_joined([*before, passages[index], *after])) - len(_joined([*before, *after]))
+        repeated = bool(snippets[number]) and _letters(snippets[number]) in _letters(passages[index])
+        cost -= len(snippets[number]) + 1 if repeated else 0
         if cost <= room:
             room -= cost
-            kept[number].append(index)
+            own.insert(at, index)
+            if repeated:
+                snippets[number] = ""
     return [
-        _GAP.join(printable(hit.passages[index]) for index in sorted(indexes)) or snippet
-        for hit, indexes, snippet in zip(hits, kept, snippets, strict=True)
+        printable((snippet and f"\n{snippet}") + _joined([hit.passages[index] for index in own]))
+        for hit, own, snippet in zip(hits, kept, snippets, strict=True)
     ]
+
+
+def _joined(passages: Sequence[str]) -> str:
+    """Each on a new line, with a heading only where it changes."""
+    text = ""
+    for previous, passage in zip([None, *passages], passages, strict=False):
+        if isinstance(previous, _Ranked) and isinstance(passage, _Ranked) and previous.heading == passage.heading:
+            text += "\n" if previous.position + 1 == passage.position else _OMISSION
+            text += passage.removeprefix(passage.heading)
+        else:
+            text += _GAP + passage
+    return text
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W+", "", text)
