@@ -15,7 +15,7 @@ NAMES = (
     "openrouter.ai",
     "api.deepseek.com",
     "api.anthropic.com",
-    "api.openai.com",
+    "api.groq.com",
     "dashscope.aliyuncs.com",
     "generativelanguage.googleapis.com",
     "mcp.exa.ai",

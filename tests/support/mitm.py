@@ -116,7 +116,7 @@ class Mitm:
             return client.post(url, **request)
 
     def probe(self):
-        """Its running tasks, open descriptors and listening addresses."""
+        """Its running tasks, TCP sockets and listening addresses."""
         with self.client() as client:
             return client.get("http://probe.test/").json()
 

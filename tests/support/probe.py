@@ -4,6 +4,7 @@ PROBE_HOSTS maps "host:port", or "*:port", to the loopback port of the stand-in 
 """
 
 import asyncio
+import contextlib
 import json
 import os
 import socket
@@ -56,11 +57,22 @@ def server_connected(data):
 server_connect_error = server_connected
 
 
+def connections():
+    """The local port of each open TCP socket."""
+    for name in os.listdir("/dev/fd"):
+        with contextlib.suppress(OSError):  # No socket, or closed meanwhile.
+            held = socket.socket(fileno=int(name))
+            family, address = held.family, held.getsockname()
+            held.detach()
+            if family != socket.AF_UNIX:
+                yield address[1]
+
+
 def requestheaders(flow):
     if flow.request.host == "probe.test":
         report = {
             "tasks": sorted(task.get_coro().__qualname__ for task in asyncio.all_tasks()),
-            "descriptors": len(os.listdir("/dev/fd")),
+            "connections": list(connections()),
             "listening": [address[0] for address in ctx.master.addons.get("proxyserver").listen_addrs()],
         }
         flow.response = http.Response.make(200, json.dumps(report))

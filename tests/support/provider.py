@@ -81,8 +81,8 @@ class Script:
 class Provider(Server):
     """With `tls`, scripts live at https://api.z.ai, which `Mitm(hosts=...)` must send here."""
 
-    def __init__(self, tls=None):
-        super().__init__(self._route, tls)
+    def __init__(self, tls=None, port=0):
+        super().__init__(self._route, tls, port)
         self._scripts, self._numbers = {}, itertools.count()
 
     def script(self, *answers, checked=True, repeat=False):

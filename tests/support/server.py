@@ -16,6 +16,7 @@ import h2.connection
 import h2.events
 import h2.exceptions
 import h11
+import zstandard
 
 from tests.support import PATIENCE
 
@@ -63,7 +64,10 @@ class Request:
 
     @cached_property
     def json(self):
-        return json.loads(self.body)
+        compressed = self.headers.get("content-encoding") == "zstd"
+        return json.loads(
+            zstandard.ZstdDecompressor().decompressobj().decompress(self.body) if compressed else self.body
+        )
 
 
 @dataclass
@@ -110,10 +114,10 @@ def _spawn(work, *arguments):
 class Server:
     """Answers each request with `handle(request)`, in a thread of its own. `tls` is a server's SSL context."""
 
-    def __init__(self, handle, tls=None):
+    def __init__(self, handle, tls=None, port=0):
         self.handle, self.tls = handle, tls
         self.requests = []
-        self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
+        self._listener = socket.create_server(("127.0.0.1", port), backlog=512)
         self.port = self._listener.getsockname()[1]
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         _spawn(self._accept)

@@ -62,6 +62,10 @@ def fetch(url, name="web_fetch"):
     return Call(name, {"url": url})
 
 
+def tag(query):
+    return f"<searchWeb>{query}</searchWeb>"
+
+
 def frame(event):
     """One SSE frame, named after the event's type if it has one."""
     name = f"event: {event['type']}\n" if "type" in event else ""
