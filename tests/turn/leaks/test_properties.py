@@ -19,6 +19,7 @@ PROSE = [
     "- ",
     "    ",
     "word",
+    "e.g.",
     "read_file",
     "<|im_end|>",
     "<b>",

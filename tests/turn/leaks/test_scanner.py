@@ -145,6 +145,9 @@ def test_other_arguments_get_their_types():
         ("The <tool_call> marker. ", ""),
         ("Use <searchWeb> to search.\n", ""),
         ("<searchWeb> is what I need.\n", ""),
+        ("I need an example:\n", ""),
+        ("# Plan\n", ""),
+        ("GLM writes <searchWeb>x</searchWeb>, and so will I.\n\n", ""),
         ("<think>", "</think>"),
         ("a[0]", "]"),
         ("x <", "<div>"),
@@ -190,6 +193,10 @@ def test_a_query_does_not_open_markdown():
         'reply = """\nSure.\n@\n"""',
         "<pre>\n@\n</pre>",
         "<code>@</code>",
+        "<!-- @ -->",
+        "The model emits @ to search.",
+        "A call looks like this:\n\n@",
+        "**Example:**\n@",
     ],
 )
 @pytest.mark.parametrize("form", FORMS)
@@ -209,6 +216,8 @@ def test_example_is_no_call(form, around):
         "GLM emits <searchWeb>...</searchWeb> tags.",
         "<searchWeb></searchWeb>",
         "\\" + TAG,
+        f"| GLM | {TAG} |",
+        f"// Parses {TAG}",
         "<searchWeb>cut off by the token lim",
         "<tool_call>web_search<arg_key>query</arg_key><arg_value>cut o",
         "<tool_call>web_search is how it starts</tool_call>",
@@ -259,6 +268,18 @@ JSON_CALL = '{"name": "%s", "arguments": {"query": "zig io"}}'
 def test_another_tools_call_keeps_a_shared_wrapper(opener, web, other, closer, order):
     text = opener + "".join({"w": web, "o": other}[letter] for letter in order) + closer
     assert arguments_and_rest(text) == ([QUERY] * order.count("w"), opener + other * order.count("o") + closer)
+
+
+@pytest.mark.parametrize(("extra", "found"), [(31, 1), (32, 0)])
+def test_limit_on_arguments(extra, found):
+    calls, _ = outcome(INVOKE.replace("</invoke>", "<a>b</a>" * extra + "</invoke>"))
+    assert len(calls) == found
+
+
+@pytest.mark.parametrize(("depth", "found"), [(31, 1), (32, 0), (5000, 0)])
+def test_limit_on_nesting(depth, found):
+    calls, _ = outcome(f'<function=web_search>{{"query": "zig", "a": {"[" * depth}{"]" * depth}}}</function>')
+    assert len(calls) == found
 
 
 def test_more_calls_in_a_wrapper_than_can_be_held():

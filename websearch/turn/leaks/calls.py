@@ -7,16 +7,15 @@ from typing import Any
 from websearch.turn.leaks.loose_json import loads, read_json
 from websearch.turn.leaks.reader import Reader, Reading
 from websearch.turn.leaks.syntax import Role
-from websearch.turn.leaks.tags import SPACE, Tag, next_tag, read_tag
+from websearch.turn.leaks.tags import BLANKS, SPACE, Tag, next_tag, read_tag
 from websearch.turn.names import kind_of, may_become_web_name
 
-_MOST_ARGUMENTS = 16
+_MOST_ARGUMENT_TAGS = 32
 _LONGEST_NAME = 100
 _NAME_CHARACTER = re.compile(r"[\w.:$\-]")
 _NAME = re.compile(_NAME_CHARACTER.pattern + "*")
 _CALL_NUMBER = re.compile(r":\d*$")
 _TEXT = re.compile(r"[^<\]\n]*")
-_BLANKS = re.compile(r"[ \t\r]*")
 _LETTERS = re.compile(r"[a-z]*")
 _SURPLUS_BRACES = re.compile(r"\}*")
 _CDATA = re.compile(r"<!\[CDATA\[(.*)\]\]>", re.DOTALL)
@@ -100,7 +99,7 @@ def _value(reader: Reader, opener: Tag) -> Reading[str | None]:
         if (yield from reader.run(_TEXT)).strip():
             end = reader.position
         if (yield from reader.take("\n")):
-            yield from reader.run(_BLANKS)
+            yield from reader.run(BLANKS)
             if end > start and opener.role not in (Role.ARGUMENT, Role.VALUE) and (yield from reader.take("\n")):
                 return None  # A new paragraph: this was prose.
             continue
@@ -138,7 +137,7 @@ def _elements(reader: Reader) -> Reading[dict[str, Any] | None]:
     """Reads arguments written as tags. None if one is left unfinished."""
     arguments: dict[str, Any] = {}
     key = ""
-    for _ in range(2 * _MOST_ARGUMENTS):
+    for _ in range(_MOST_ARGUMENT_TAGS + 1):
         end = reader.position
         _, tag = yield from next_tag(reader)
         if tag and tag.closing and tag.role in (Role.ARGUMENT, Role.KEY, Role.VALUE):
@@ -173,7 +172,7 @@ def _bare_argument(reader: Reader, opener: Tag, *, mid_sentence: bool) -> Readin
         return None
     end = reader.position
     if spaced:
-        yield from reader.run(_BLANKS)
+        yield from reader.run(BLANKS)
         if (yield from reader.peek()).islower():
             return None
     reader.position = end

@@ -15,9 +15,16 @@ _QUOTES = {
     "«": "»",
     "<code": "</code",
     "<pre": "</pre",
+    "<!--": "-->",
 }
-_LONG_QUOTES = ('"""', "</code", "</pre")
-_MARK = re.compile(r"""\\[\\`"']|`+|"{3}|["'“”‘’「」«»]|</?(?:code|pre)(?=[ >])""")
+_LONG_QUOTES = ('"""', "</code", "</pre", "-->")
+_MARK = re.compile(r"""\\[\\`"']|`+|"{3}|["'“”‘’「」«»]|</?(?:code|pre)(?=[ >])|<!--|-->""")
+_EXAMPLE_LINE_STARTS = ("~~~", "|", "#", "//")  # A fence's own line, a table row, a heading or a comment.
+_INTRODUCES_EXAMPLE = re.compile(
+    r"(?:\b(?:e\.g\.|for example|for instance|such as|looks? like(?: this)?|(?:format|syntax) is|emits|writes)"
+    r"|^\W*example|例如|比如)[,:，：*]*\Z",
+    re.IGNORECASE,
+)
 _CODE_INDENT = 4
 
 
@@ -35,7 +42,8 @@ class Markdown:
         self._in_paragraph = False
         self._line: list[str] = []
         self._unread = 0
-        self._recent = ""
+        self._recent = ""  # The end of this line so far.
+        self._last_words = ""  # The end of the last line that was not blank.
         self._prefix: str | None = None
         self._line_is_example = False
 
@@ -52,10 +60,11 @@ class Markdown:
         self._read()
         return self._line_is_example or self._span_is_certain or bool(self._closing_quote)
 
-    def just_escaped(self) -> bool:
-        """Whether a backslash or an opening backtick comes right before."""
+    def announces_example(self) -> bool:
+        """Whether a backslash, an opening backtick or words like "for example" come right before."""
         self._read()
-        return self._recent.endswith("\\") or (self._recent.endswith("`") and self.span > 0)
+        escaped = self._recent.endswith("\\") or (self._recent.endswith("`") and self.span > 0)
+        return escaped or bool(_INTRODUCES_EXAMPLE.search(self._last_words))
 
     def mid_sentence(self) -> bool:
         self._read()
@@ -63,9 +72,12 @@ class Markdown:
         return last.isalpha() or last in (",", "(")
 
     def hold_example_open(self) -> None:
-        """The open span or quotation holds a call, so it is meant, and may run over several lines."""
-        self._span_is_certain = bool(self.span)
-        self._quote_spans_lines = bool(self._closing_quote)
+        """The example here may run over several lines: to its closing mark, or else to the paragraph's end."""
+        if self.span:
+            self._span_is_certain = True
+        elif not self._line_is_example:
+            self._closing_quote = self._closing_quote or "\n\n"
+            self._quote_spans_lines = True
 
     def end_span(self) -> None:
         self.span = 0
@@ -81,6 +93,7 @@ class Markdown:
                 before = text[mark.start() - 1] if mark.start() else self._recent[-1:]
                 self._read_mark(mark[0], before, text[mark.end() : mark.end() + 1])
         self._recent = (self._recent + text)[-8:]
+        self._last_words = text.rstrip()[-40:] or self._last_words
 
     def _start_line(self, text: str) -> None:
         start = _LINE_START.match(text)
@@ -90,7 +103,10 @@ class Markdown:
         columns = prefix.expandtabs(_CODE_INDENT)
         indent = len(columns) - len(columns.lstrip())
         indented = not self._in_paragraph and indent >= self._list_indent + _CODE_INDENT
-        self._line_is_example = bool(self.fence) or indented or ">" in prefix or text.startswith("~~~", len(prefix))
+        quoted = ">" in prefix
+        self._line_is_example = (
+            bool(self.fence) or indented or quoted or text.startswith(_EXAMPLE_LINE_STARTS, len(prefix))
+        )
         if self.fence or indented or (text.isspace() and text.endswith("\n")):
             return
         if prefix.strip(" \t>"):
@@ -121,7 +137,7 @@ class Markdown:
         line = "".join(self._line)
         content = line[len(prefix) :].strip()
         fence = _FENCE.fullmatch(content)
-        self._in_paragraph = bool(content) and not (self._line_is_example or fence or content.startswith("#"))
+        self._in_paragraph = bool(content) and not (self._line_is_example or fence)
         if self.fence:
             if self._closes_fence(prefix, content):
                 self.fence = self.fence_prefix = ""

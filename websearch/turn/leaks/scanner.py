@@ -9,12 +9,11 @@ from websearch.turn.leaks.markdown import Markdown
 from websearch.turn.leaks.openers import OPENER
 from websearch.turn.leaks.reader import Reader, Reading
 from websearch.turn.leaks.syntax import Role
-from websearch.turn.leaks.tags import SPACE, next_tag, read_tag
+from websearch.turn.leaks.tags import BLANKS, SPACE, next_tag, read_tag
 
 _MOST_WRAPPERS = 8
 _UP_TO_BACKTICK = re.compile(r"[^`\n]*")
 _BACKTICKS = re.compile(r"`*")
-_BLANKS = re.compile(r"[ \t\r]*")
 _UNFINISHED_TAG = re.compile(r"[\w/|:]*")
 
 
@@ -60,7 +59,7 @@ class Scanner:
                     return
                 reader.holding = found is not None and not self._markdown.in_example()
                 yield
-            elif self._markdown.in_example() or self._markdown.just_escaped():
+            elif self._markdown.in_example() or self._markdown.announces_example():
                 self._markdown.hold_example_open()
                 reader.position += 1
             else:
@@ -165,7 +164,7 @@ class Scanner:
                 markdown.hold_example_open()
                 return True
             if (yield from reader.take("\n")):
-                yield from reader.run(_BLANKS)
+                yield from reader.run(BLANKS)
                 if (yield from reader.take("\n")):
                     markdown.end_span()
             elif not (yield from reader.peek()):

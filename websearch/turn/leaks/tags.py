@@ -10,6 +10,7 @@ from websearch.turn.leaks.syntax import GAP, Role, names_of
 _LONGEST_TAG = 200
 _INSIDE = re.compile(r"[^<>\n]*")
 SPACE = re.compile(r"\s*")
+BLANKS = re.compile(r"[ \t\r]*")
 
 _GAPS = re.compile(GAP)
 _QUOTES = "\\\\\"'`“”‘’"
