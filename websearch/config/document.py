@@ -9,13 +9,17 @@ from websearch.config.errors import ConfigError
 
 _PLACEHOLDER = re.compile(r"env:\w+|[a-z][A-Za-z]*")
 _MERGE = "tag:yaml.org,2002:merge"
+_IGNORABLE_IN_BRACKETS = re.compile(r"\t+|//[^\r\n\0]*")
+_IGNORABLE_AFTER_TOKEN = re.compile(r"\t+|,(?=[\t ]*[#\r\n\0])")
+_BLANK_LINE = re.compile(r"[\t ]+(?=[#\r\n\0])")
 _HINTS = (
     (r"^ *\t", "indent with spaces, not tabs"),
     (r"^\s*/[/*]|\s//\s", "comments start with #"),
+    (r"^\s*```", "remove the ``` lines"),
+    (r"[\xa0\u3000]", "replace the non-breaking spaces with plain ones"),
     (r"[“”‘’]", "use straight quotes"),
-    (r"[\[,:-]\s*\*", 'put a pattern that starts with * in quotes, as in "*.example.com"'),
+    (r"[\[,:-]\s*\*\W", 'put a pattern that starts with * in quotes, as in "*.example.com"'),
     (r"""^[^"']*\{env:""", "put a value that holds {env:NAME} in quotes"),
-    (r"^\s*[}\]],\s*$", "remove the comma after the last bracket"),
 )
 
 
@@ -30,11 +34,21 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
     def scan_to_next_token(self) -> None:
-        # YAML allows a tab wherever it is no indentation, as in JSON. PyYAML does not.
         super().scan_to_next_token()
-        while self.peek() == "\t" and (self.flow_level or not self.allow_simple_key):
-            self.forward()
+        while length := self._ignorable():
+            self.forward(length)
             super().scan_to_next_token()
+
+    def _ignorable(self) -> int:
+        """The length of what PyYAML would refuse here, but editors and pasted JSON leave behind."""
+        if self.peek() not in "\t,/":
+            return 0
+        if self.flow_level:
+            pattern = _IGNORABLE_IN_BRACKETS
+        else:
+            pattern = _BLANK_LINE if self.allow_simple_key else _IGNORABLE_AFTER_TOKEN
+        match = pattern.match(self.prefix(1000))
+        return match.end() if match else 0
 
     def construct_section(self, node: yaml.MappingNode) -> Section | str:
         if node.flow_style and len(node.value) == 1:
@@ -87,6 +101,8 @@ def _explain(error: yaml.MarkedYAMLError, source: bytes, name: str) -> str:
     if error.context and start != line:
         message += f" ({error.context} from line {start})"
     lines = source.splitlines()
-    suspects = [text.decode(errors="replace") for text in lines[line - 1 : line] + lines[start - 1 : start]]
+    # YAML often notices a mistake only on the next line.
+    nearby = lines[max(line - 2, 0) : line] + lines[start - 1 : start]
+    suspects = [text.decode(errors="replace") for text in nearby]
     hints = (hint for pattern, hint in _HINTS if any(re.search(pattern, suspect) for suspect in suspects))
     return f"{message}; {hint}" if (hint := next(hints, "")) else message

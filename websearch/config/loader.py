@@ -69,6 +69,8 @@ def _section(kind: Any, section: Section | None, prefix: str, path: Path) -> Any
 
 
 def _advice(name: str, siblings: dict[str, Any]) -> str:
+    if name != name.strip():
+        return "replace the non-breaking spaces around it with plain ones"
     # A good key at the wrong depth is as common as a misspelt one.
     homes = [key.rpartition(".")[0] for key in keys() if name in (key, key.rpartition(".")[2])]
     if homes and all(homes):

@@ -43,7 +43,7 @@ class Endpoint:
     def refusal(self, response: httpx.Response, detail: str = "") -> ProviderError:
         """Explains an unexpected reply by its status."""
         status = response.status_code
-        if response.is_redirect or 300 <= status < 400:
+        if 300 <= status < 400:
             target = response.headers.get("location", "").partition("?")[0]
             cure = f"it redirects to {target}; check its url"
         elif status in (401, 403):

@@ -42,7 +42,7 @@ def secrets_in(value: Any, name: str = "") -> Iterator[str]:
 
 
 class Redactor:
-    def __init__(self, secrets: Iterable[str], shortest: int) -> None:
+    def __init__(self, secrets: Iterable[str], shortest: int = 4) -> None:
         forms = {
             form
             for secret in secrets

@@ -50,7 +50,7 @@ class Searcher:
         secrets.update(secrets_in_url(httpx.URL(route.upstream or "")))
         # A short password is often a word, and masking it in results would damage them.
         self._redact_result = Redactor(secrets, shortest=8)
-        self._redact_error = Redactor(secrets, shortest=4)
+        self._redact_error = Redactor(secrets)
 
     def describe(self) -> str:
         """The start-up line."""

@@ -23,15 +23,18 @@ from websearch.search.provider import Provider, ProviderError
 HANDSHAKE_VERSION = "2025-11-25"
 HANDSHAKE_FREE_VERSION = "2026-07-28"
 
-_UNSUPPORTED_VERSION, _UNKNOWN_METHOD = -32022, -32601
+_UNSUPPORTED_VERSION = -32022
 _CLIENT = {"name": "mitmproxy-websearch", "version": __version__}
 _META = {
     "io.modelcontextprotocol/protocolVersion": HANDSHAKE_FREE_VERSION,
     "io.modelcontextprotocol/clientCapabilities": {},
     "io.modelcontextprotocol/clientInfo": _CLIENT,
 }
-# Exa sends this as an ordinary result.
-_EXA_QUOTA = "You've hit Exa's free MCP rate limit"
+# Failures that servers send as ordinary results: how the text starts, what it means, and the status it stands for.
+_DISGUISED_FAILURES = (
+    ("You've hit Exa's free MCP rate limit", "has reached Exa's free rate limit: set EXA_API_KEY, or wait", 429),
+    ("🔍 No results found for", "got no results: either nothing matches, or its engines are down", 503),
+)
 _STREAM_END_SECONDS = 0.02
 _GOODBYE_SECONDS = 0.5
 
@@ -76,8 +79,9 @@ class Mcp(HttpBackend):
             raise self.endpoint.failure(
                 f"reported an error from {self.provider.tool}: {' '.join(texts) or 'no reason'}"
             )
-        if texts and texts[0].replace("’", "'").startswith(_EXA_QUOTA):
-            raise self.endpoint.failure("has reached Exa's free rate limit: set EXA_API_KEY, or wait", 429)
+        for start, meaning, status in _DISGUISED_FAILURES:
+            if texts and texts[0].startswith(start):
+                raise self.endpoint.failure(meaning, status)
         return read_results(texts)
 
     async def aclose(self) -> None:
@@ -94,7 +98,7 @@ class Mcp(HttpBackend):
     async def _call(self, params: Mapping[str, Any]) -> Any:
         session = await self._open_session()
         reply = await self._post(session, "tools/call", params)
-        # The server has restarted. The protocol says 404, but servers on the TypeScript SDK's examples say 400.
+        # The server has restarted. The protocol says 404, but some servers say 400.
         if session.id and reply.response.status_code in (400, 404):
             reply = await self._post(await self._open_session(lost=session), "tools/call", params)
         if reply.response.is_client_error and not session.id:
@@ -116,8 +120,8 @@ class Mcp(HttpBackend):
             reply.message, "error", "data", "supported"
         ):
             return _Session(HANDSHAKE_FREE_VERSION)
-        if code == _UNKNOWN_METHOD:
-            return _Session()
+        if reply.response.status_code == 400 or (code and reply.response.is_success):
+            return _Session()  # opencode sends no handshake, so a server made for it may know none.
         version = text_at(self._result(reply), "protocolVersion") or HANDSHAKE_VERSION
         session = _Session(version, reply.response.headers.get("mcp-session-id", ""))
         await self._post(session, "notifications/initialized")  # Servers differ in how they acknowledge it.

@@ -13,7 +13,6 @@ _FIELD = re.compile(r"([A-Z][A-Za-z ]{1,20}):(?: +(.*))?")
 _PAGE_FIELDS = ("Highlights", "Text", "Content")
 _SNIPPET_FIELDS = ("Description", "Snippet", "Summary")
 _KNOWN_FIELDS = ("", *_PAGE_FIELDS, *_SNIPPET_FIELDS, "Author", "Relevance Score", "Engines", "Category", "Thumbnail")
-_MCP_SEARXNG_EMPTY = "🔍 No results found for"
 
 
 def read_results(texts: Sequence[str]) -> Found:
@@ -25,7 +24,7 @@ def read_results(texts: Sequence[str]) -> Found:
 def _from_json(text: str) -> Found | None:
     """Parallel's form, and others with a list of links."""
     reply = parse_json(text)
-    if isinstance(reply, str):  # Z.AI encodes its list twice.
+    if isinstance(reply, str):  # Some servers encode it twice.
         reply = parse_json(reply)
     items = reply if isinstance(reply, list) else dig(reply, "results")
     if not isinstance(items, list):
@@ -47,8 +46,6 @@ def _from_object(item: Any) -> Hit:
 
 def _from_records(text: str) -> Found:
     """Exa's and mcp-searxng's form: `Title:`, `URL:` and other fields, a line each."""
-    if text.startswith(_MCP_SEARXNG_EMPTY):
-        return Found()
     preamble, *pieces = _RECORD_START.split(text)
     records: list[list[str]] = []
     for piece in pieces:

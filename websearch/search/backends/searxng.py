@@ -10,14 +10,14 @@ from websearch.outbound import Route
 from websearch.search.backends.base import HttpBackend, dig, list_at, text_at, with_sites
 from websearch.search.model import Found, Hit, Query
 from websearch.search.provider import Provider, ProviderError
+from websearch.search.redaction import Redactor
 from websearch.text import one_line
 
 logger = logging.getLogger(__name__)
 
 # Unquoted, these pick an engine, a language or a timeout. `<0` suspends every engine for every user.
 _COMMAND = re.compile(r"(?<!\S)(?:[!:]|<\d)\S*")
-# A query that starts with one of these words is answered by SearXNG itself, and no engine is asked.
-_ANSWERER = re.compile(r"^(?:random|min|max|avg|sum|prod|range)(?=\s)")
+_FIRST_WORD = re.compile(r"^\w+(?=\s)")
 _CURES = {
     403: "refused JSON: add `json` to `search.formats` in its settings.yml and restart it",
     429: "has its limiter on: set `server.limiter: false` in its settings.yml, "
@@ -42,8 +42,9 @@ class Searxng(HttpBackend):
     async def search(self, query: Query, count: int) -> Found:
         text = quote_commands(with_sites(query))
         reply = await self._ask(text)
-        if reply.get("answers") and not reply["results"] and _ANSWERER.match(text):
-            reply = await self._ask(_ANSWERER.sub(r'"\g<0>"', text))
+        # SearXNG answers `random uuid` or `min 1 2` by itself, going by the first word, and asks no engine.
+        if reply.get("answers") and not (reply["results"] or reply.get("infoboxes")) and _FIRST_WORD.match(text):
+            reply = await self._ask(_FIRST_WORD.sub(r'"\g<0>"', text))
         results = [
             Hit(text_at(item, "title"), text_at(item, "url"), text_at(item, "content"), text_at(item, "publishedDate"))
             for item in reply["results"]
@@ -58,7 +59,8 @@ class Searxng(HttpBackend):
                 f"got nothing from its engines ({down}): try again later, or enable more engines in its settings.yml"
             )
         if down:
-            logger.info("websearch: %s answered without some engines (%s)", self.provider.id, one_line(down))
+            shown = one_line(Redactor(self.provider.secrets)(down))
+            logger.info("websearch: %s answered without some engines (%s)", self.provider.id, shown)
         if hits:
             return Found(hits)
         ideas = ", ".join(map(str, list_at(reply, "corrections") + list_at(reply, "suggestions")))

@@ -14,6 +14,10 @@ class Tavily(HttpBackend):
         response, reply = await self.endpoint.fetch_json("POST", self.provider.url, body)
         if response.status_code != 200 or not isinstance(dig(reply, "results"), list):
             raise self.endpoint.refusal(response, text_at(reply, "detail", "error"))
-        fields = ("title", "url", "content", "published_date", "raw_content")
-        hits = (Hit(*(text_at(item, name) for name in fields)) for item in reply["results"])  # type: ignore[arg-type]
-        return Found(tuple(hits), text=text_at(reply, "answer"))
+        return Found(tuple(map(_hit, reply["results"])), text=text_at(reply, "answer"))
+
+
+def _hit(item: object) -> Hit:
+    fields = ("title", "url", "content", "published_date", "raw_content")
+    title, url, snippet, date, page = (text_at(item, name) for name in fields)
+    return Hit(title, url, snippet, date, page)

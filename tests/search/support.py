@@ -1,0 +1,38 @@
+"""Running a Searcher in a clean environment, without reading result pages."""
+
+import asyncio
+import os
+from contextlib import aclosing, asynccontextmanager
+from unittest import mock
+
+from websearch.config import Config, Registry, SearchSettings
+from websearch.outbound import Route
+from websearch.pages import Fetcher
+from websearch.search import Query, Searcher
+
+ROUTE = Route()
+
+
+def searxng_at(server, **more):
+    return {"type": "searxng", "url": server.url, **more}
+
+
+@asynccontextmanager
+async def searcher_for(providers, *, default=None, environment=None, route=ROUTE, **settings):
+    config = Config(websearch=Registry(default, providers), search=SearchSettings(**{"read_pages": 0} | settings))
+    with mock.patch.dict(os.environ, environment or {}, clear=True):
+        async with aclosing(Fetcher(config, route)) as fetcher, aclosing(Searcher(config, route, fetcher)) as searcher:
+            assert searcher.has_own_provider, "the embedded search would ask real engines"
+            yield searcher
+
+
+def search_each(providers, queries, **options):
+    async def run():
+        async with searcher_for(providers, **options) as searcher:
+            return [await searcher.search(Query(query) if isinstance(query, str) else query) for query in queries]
+
+    return asyncio.run(run())
+
+
+def search(providers, query="widget", **options):
+    return search_each(providers, [query], **options)[0]

@@ -1,0 +1,108 @@
+"""`websearch search` and `websearch fetch`: what the model would get, without a proxy or a model."""
+
+import asyncio
+import dataclasses
+import io
+import json
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import httpx
+
+from websearch.config import Config, load
+from websearch.outbound import Route, is_loopback
+from websearch.pages import Fetched, Fetcher
+from websearch.search import Found, Query, Searcher, render
+from websearch.text import one_line
+
+_PROBE_SECONDS = 1
+_PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy")
+
+
+def search(query: str, provider: str | None, as_json: bool, config_path: Path | None) -> int:
+    config = load(config_path)
+    found = asyncio.run(_search(config, query, provider))
+    for failure in found.failed_over:
+        _tell(f"failed over from {failure}")
+    if as_json:
+        fields = dataclasses.asdict(found)
+        del fields["cached"]
+        for hit in fields["hits"]:
+            del hit["page_text"]
+        print(json.dumps(fields, indent=2))
+    elif found.error:
+        _tell(found.error)
+    else:
+        show(render(found, config.search.max_chars))
+    return 1 if found.error else 0
+
+
+def fetch(url: str, config_path: Path | None) -> int:
+    fetched = asyncio.run(_fetch(load(config_path), url))
+    if fetched.error:
+        _tell(fetched.error)
+        return 1
+    show(fetched.text)
+    return 0
+
+
+def show(text: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    with suppress(BrokenPipeError):  # As with `| head`.
+        print(text, flush=True)
+
+
+@asynccontextmanager
+async def searching(config: Config, route: Route) -> AsyncIterator[Searcher]:
+    async with aclosing(Fetcher(config, route)) as fetcher, aclosing(Searcher(config, route, fetcher)) as searcher:
+        yield searcher
+
+
+def shell_route() -> Route:
+    """The environment's route, except through this product, which may be stopped or may answer searches itself."""
+    named = (proxy_url(value) for name, value in os.environ.items() if name.lower() in _PROXY_VARIABLES)
+    local = {(url.host, url.port) for url in named if url and url.port and is_loopback(url.host)}
+    return Route(listening=tuple((host, port) for host, port in local if listener_at(host, port) != "other"))
+
+
+def proxy_url(value: str) -> httpx.URL | None:
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(value if "://" in value else f"http://{value}")
+        if url.host and (url.port or 0) < 65536:
+            return url
+    return None
+
+
+def listener_at(host: str, port: int) -> Literal["mitmproxy", "other", "nothing"]:
+    """mitmproxy names itself when it refuses a request without a host, and such a request goes nowhere."""
+    try:
+        connection = socket.create_connection((host, port), _PROBE_SECONDS)
+    except OSError:
+        return "nothing"
+    with connection, suppress(OSError):
+        connection.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        if b"\r\nserver: mitmproxy" in connection.recv(4096).lower():
+            return "mitmproxy"
+    return "other"
+
+
+async def _search(config: Config, query: str, provider: str | None) -> Found:
+    async with searching(config, shell_route()) as searcher:
+        if searcher.providers and not searcher.has_own_provider:
+            _tell(searcher.describe())
+        return await searcher.search(Query(query), provider)
+
+
+async def _fetch(config: Config, url: str) -> Fetched:
+    async with aclosing(Fetcher(config, shell_route())) as fetcher:
+        return await fetcher.fetch(url)
+
+
+def _tell(message: str) -> None:
+    print(f"websearch: {one_line(message, 4000)}", file=sys.stderr)
