@@ -29,6 +29,7 @@ class Route:
     """mitmproxy's upstream proxy and trust settings. The default is the environment's."""
 
     upstream: str | None = field(default=None, repr=False)  # May hold a password.
+    direct: str = ""  # Hosts that skip the upstream proxy, as in NO_PROXY.
     ca_file: str | None = None
     ca_dir: str | None = None
     insecure: bool = False
@@ -37,22 +38,22 @@ class Route:
     def is_self(self, url: httpx.URL) -> bool:
         """Whether `url` is this proxy's own address."""
         port = url.port or (443 if url.scheme == "https" else 80)
-        local = is_loopback(url.host) or url.host in ("0.0.0.0", "::")
-        return any(
-            port == own_port and (url.host == host or (local and host in ("0.0.0.0", "::", "127.0.0.1", "::1")))
-            for host, own_port in self.listening
-            if url.host == host or not url.host.startswith("127.") or host in ("0.0.0.0", "::")
-        )
+        host = "127.0.0.1" if url.host in ("localhost", "0.0.0.0") else url.host
+        everywhere = ("0.0.0.0", "::") if is_loopback(host) else ()
+        return any(port == own_port and own_host in (host, *everywhere) for own_host, own_port in self.listening)
+
+    def bypasses_upstream(self, host: str) -> bool:
+        return bool(self.direct and urllib.request.proxy_bypass_environment(host, {"no": self.direct}))  # type: ignore[attr-defined]
 
     def proxy_for(self, url: httpx.URL) -> str | None:
         """The proxy that a request to `url` goes through, or None to connect directly."""
         if is_loopback(url.host):
             return None
         if self.upstream:
-            return self.upstream
+            return None if self.bypasses_upstream(url.host) else self.upstream
         proxies = urllib.request.getproxies_environment()
         proxy = proxies.get(url.scheme) or proxies.get("all")
-        if not proxy or urllib.request.proxy_bypass(url.host):
+        if not proxy or urllib.request.proxy_bypass_environment(url.host):  # type: ignore[attr-defined]
             return None
         proxy = proxy if "://" in proxy else f"http://{proxy}"
         return None if self.is_self(httpx.URL(proxy)) else proxy

@@ -52,6 +52,8 @@ class Dialect(ABC):
     path_suffix: ClassVar[str]
     conversation_key: ClassVar[str] = "messages"
     has_hosted_blocks: ClassVar[bool] = True
+    hosted_blocks_carry_results: ClassVar[bool] = True
+    joins_text: ClassVar[bool] = False  # All text of a message is one string.
     decoder: ClassVar[type[Decoder]]
     writer: ClassVar[type[Writer]]
 
@@ -78,6 +80,11 @@ class Dialect(ABC):
     def tool_names(self, body: Json) -> list[str]:
         """One name for each entry of `tools`: its type, if it has no other."""
         return [_name(tool) or jsons.string(tool.get("type")) for tool in jsons.objects(body.get("tools"))]
+
+    def function_names(self, body: Json) -> list[str]:
+        """The tools that the client runs itself."""
+        tools = jsons.objects(body.get("tools"))
+        return [_name(tool) for tool in tools if tool.get("type") in (None, "function", "custom")]
 
     def chosen_tool(self, body: Json) -> str:
         """`tool_choice` as a word: auto, none, required, or a tool's name."""
@@ -115,6 +122,22 @@ class Dialect(ABC):
     @abstractmethod
     def continuation(self, round_: Round) -> list[Json]:
         """What a follow-up adds to the history."""
+
+    # Where the provider stores the conversation:
+
+    def may_continue_stored(self, raw: bytes) -> bool:
+        return False
+
+    def continues_stored(self, body: Json) -> str:
+        """The id of the stored reply that the request goes on from."""
+        return ""
+
+    def answers(self, round_: Round) -> list[Json] | None:
+        """What a stored reply is still owed. None if this dialect stores none."""
+        return None
+
+    def resume(self, body: Json, reply_id: str, owed: list[Json]) -> None:
+        raise NotImplementedError
 
 
 def _name(tool: Json) -> str:

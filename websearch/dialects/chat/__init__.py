@@ -19,6 +19,7 @@ class Chat(Dialect):
     name = "chat"
     path_suffix = "/chat/completions"
     has_hosted_blocks = False
+    joins_text = True
     decoder = ChatDecoder
     writer = ChatWriter
 

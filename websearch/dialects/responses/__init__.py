@@ -23,6 +23,7 @@ class Responses(Dialect):
     name = "responses"
     path_suffix = "/responses"
     conversation_key = "input"
+    hosted_blocks_carry_results = False
     decoder = ResponsesDecoder
     writer = ResponsesWriter
 
@@ -94,3 +95,14 @@ class Responses(Dialect):
     def answers(self, round_: Round) -> list[Json]:
         items = [{"type": "function_call_output", "call_id": call.id, "output": text} for call, text in round_.results]
         return [*items, history.user_item(round_.message)] if round_.message else items
+
+    def may_continue_stored(self, raw: bytes) -> bool:
+        return b'"previous_response_id"' in raw
+
+    def continues_stored(self, body: Json) -> str:
+        return jsons.string(body.get("previous_response_id"))
+
+    def resume(self, body: Json, reply_id: str, owed: list[Json]) -> None:
+        items = owed + self.history(body)
+        body["previous_response_id"] = reply_id
+        body["input"] = sorted(items, key=lambda item: not jsons.string(item.get("type")).endswith("_output"))

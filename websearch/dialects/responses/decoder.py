@@ -119,8 +119,8 @@ class ResponsesDecoder(Decoder):
         self.items.append(item)
         self._open(item)
         for key in (jsons.integer(data.get("output_index")), jsons.identifier(data.get("item_id"))):
-            if key not in (None, ""):
-                self._known[key] = item  # type: ignore[index]
+            if key is not None and key != "":
+                self._known[key] = item
         return item
 
     def _absorb(self, event: Event, item: Item, body: Json, done: bool) -> None:

@@ -1,0 +1,47 @@
+"""Gemini CLI sends the bare query to a model whose only tool is Google Search."""
+
+from websearch.clients.side import Incoming, SideRequest
+from websearch.dialects import jsons, sse
+from websearch.dialects.jsons import Json
+from websearch.search import Found
+from websearch.turn.calls import Call
+from websearch.turn.outcome import Outcome
+from websearch.turn.toolbox import Asker
+from websearch.turn.whole import Answer
+
+
+def claims(host: str, path: str) -> bool:
+    return path.partition("?")[0].endswith((":generateContent", ":streamGenerateContent"))
+
+
+def recognise(incoming: Incoming) -> SideRequest | None:
+    # Other programs ask Gemini real questions in this very shape, and want its answer rather than results.
+    if b'"googleSearch"' not in incoming.body or "geminicli" not in incoming.headers.get("user-agent", "").lower():
+        return None
+    body = jsons.parse(incoming.body) or {}
+    contents = jsons.objects(body.get("contents"))
+    if [list(tool) for tool in jsons.objects(body.get("tools"))] != [["googleSearch"]] or len(contents) != 1:
+        return None
+    query = jsons.text_of(contents[0].get("parts"))
+
+    def answer(outcome: Outcome) -> Answer:
+        reply = jsons.encode(_reply(outcome)).encode()
+        return Answer(sse.frame(reply), "text/event-stream") if "alt=sse" in incoming.path else Answer(reply)
+
+    at_google = incoming.host.endswith(".googleapis.com")
+    return SideRequest(Call("search", {"query": query}), answer, Asker(opening=query), self_sufficient=at_google)
+
+
+def _reply(outcome: Outcome) -> Json:
+    hits = outcome.result.hits if isinstance(outcome.result, Found) else ()
+    candidate = {
+        "index": 0,
+        "content": {"role": "model", "parts": [{"text": outcome.for_model()}]},
+        "finishReason": "STOP",
+        "groundingMetadata": {
+            "webSearchQueries": [outcome.call.target],
+            "groundingChunks": [{"web": {"uri": hit.url, "title": hit.title}} for hit in hits],
+        },
+    }
+    usage = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0}
+    return {"candidates": [candidate], "usageMetadata": usage}

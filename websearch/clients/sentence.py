@@ -1,0 +1,47 @@
+"""Claude Code and Qwen Code ask the model to "Perform a web search for the query: X"."""
+
+import re
+
+from websearch.clients.side import SideRequest
+from websearch.dialects.base import Hosted
+from websearch.dialects.stream import Ending, Kind
+from websearch.turn.calls import Call
+from websearch.turn.names import kind_of
+from websearch.turn.outcome import Outcome
+from websearch.turn.request import ModelRequest
+from websearch.turn.toolbox import Asker
+from websearch.turn.whole import Answer, answer
+
+_SENTENCE = re.compile(r"\s*Perform a web (?:(search) for the query|fetch for the URL):(.*)", re.DOTALL)
+_HOSTED = re.compile(r"web_(?:search|fetch)(?:_preview)?[\d_]*|web_extractor")
+_LARGEST = 256_000  # Such a request is a system prompt and one sentence. Main turns, often larger, skip the look.
+
+
+def recognise(request: ModelRequest) -> SideRequest | None:
+    if len(request.raw) > _LARGEST or b"Perform a web " not in request.raw:
+        return None
+    dialect, body = request.dialect, request.body
+    messages = [each for each in dialect.history(body) if each.get("role") not in ("system", "developer")]
+    said = [each for each in request.conversation if each.role != "system"]
+    match = _SENTENCE.match(said[0].text) if len(messages) == len(said) == 1 and said[0].role == "user" else None
+    if not match or not all(kind_of(name) or _HOSTED.fullmatch(name) for name in dialect.tool_names(body)):
+        return None
+    kind: Kind = "search" if match[1] else "fetch"
+    if match[1]:
+        call = Call(kind, {"query": match[2]})
+    else:
+        url, *prompt = match[2].split(maxsplit=1) or [""]
+        call = Call(kind, {"url": url, "prompt": "".join(prompt)})
+    hosted = next((tool for tool in dialect.hosted_tools(body) if tool.kind == kind), None)
+    # The URL stands in a user message.
+    asker = Asker(request.session, said[0].text, request.model, has_seen=lambda _: True)
+    return SideRequest(call, lambda outcome: _answer(request, hosted, outcome), asker, hosted)
+
+
+def _answer(request: ModelRequest, hosted: Hosted | None, outcome: Outcome) -> Answer:
+    """Clients take only links from hosted blocks, so the passages go in the text."""
+    writer = request.dialect.writer(request.model)
+    stream = writer.hosted(outcome.hosted()) if hosted else b""
+    stream += writer.text(outcome.for_model())
+    stream += writer.finish(Ending(hosted_uses={hosted.kind: 1} if hosted else {}))
+    return answer(request.dialect, stream, request.streamed)

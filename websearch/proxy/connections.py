@@ -1,0 +1,86 @@
+"""Hooks for connections: who is served, what is decrypted, and why a handshake failed."""
+
+import logging
+import re
+
+from mitmproxy import connection, ctx, http, tls
+from mitmproxy.proxy import layer, layers, mode_specs
+
+from websearch import clients
+from websearch.proxy import listening
+from websearch.proxy.services import Services
+from websearch.proxy.status import Status
+from websearch.text import one_line
+
+logger = logging.getLogger(__name__)
+
+_PLAIN_HTTP = re.compile(rb"[A-Z]{3,7} [/h]")
+
+
+class Connections:
+    name = "websearch-connections"
+
+    def __init__(self, services: Services, status: Status) -> None:
+        self._services, self._status = services, status
+
+    def running(self) -> None:
+        if not ctx.master.addons.get(_NoEarlyDial.name):
+            ctx.master.addons.add(_NoEarlyDial())
+
+    def client_connected(self, client: connection.Client) -> None:
+        if not self._services.hosts.admits(client.peername[0]):
+            client.error = "websearch serves loopback clients only"
+            logger.warning("websearch: refused %s; `allow_clients` would admit it", client.peername[0])
+
+    def http_connect(self, flow: http.HTTPFlow) -> None:
+        host, port = flow.request.host, flow.request.port
+        if flow.response:
+            return
+        if self._services.route.bypasses_upstream(host):
+            flow.server_conn.via = None
+        if self._services.hosts.watches(host, port):
+            # Otherwise an unreachable host gets a 502, though we might answer for it.
+            flow.response = http.Response.make(200)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if flow.server_conn.via and self._services.route.bypasses_upstream(flow.request.host):
+            flow.server_conn = connection.Server(address=(flow.request.host, flow.request.port))
+            if not flow.request.is_http2:
+                flow.request.authority = ""
+
+    def next_layer(self, choice: layer.NextLayer) -> None:
+        context, hosts = choice.context, self._services.hosts
+        if choice.layer or not context.server.address or isinstance(context.client.proxy_mode, mode_specs.ReverseMode):
+            return
+        host, port = context.server.address[:2]
+        if hosts.watches(host, port) or context.server.transport_protocol != "tcp":
+            return
+        skipped = hosts.skips(host, port)
+        if not skipped and _PLAIN_HTTP.match(choice.data_client()):  # Some clients tunnel plain HTTP too.
+            return
+        choice.layer = layers.TCPLayer(context, ignore=True)
+        if self._status.note_host(self._status.counts.tunnelled, host := one_line(host)):
+            cure = "it is in `skip_hosts`" if skipped else "if it is a model provider, add it to `extra_hosts`"
+            logger.info("websearch: %s is not watched and passes encrypted; %s", host, cure)
+
+    def tls_failed_client(self, data: tls.TlsData) -> None:
+        address = data.context.server.address
+        host = one_line(data.conn.sni or (address[0] if address else "the proxy"))
+        if self._status.note_host(self._status.counts.rejected, host):
+            logger.warning(
+                "websearch: a client of %s does not trust our certificate. Before starting it, set "
+                "NODE_EXTRA_CA_CERTS (Claude Code, opencode, Qwen Code, Gemini CLI), CODEX_CA_CERTIFICATE (Codex) "
+                "or SSL_CERT_FILE (Python) to %s, or start it with `websearch run`",
+                host,
+                listening.ca_file(),
+            )
+
+
+class _NoEarlyDial:
+    """Search services that we stand in for are dialled only if a request passes. This must follow `tlsconfig`."""
+
+    name = "websearch-no-early-dial"
+
+    def tls_clienthello(self, data: tls.ClientHelloData) -> None:
+        if (address := data.context.server.address) and clients.recogniser(address[0], ""):
+            data.establish_server_tls_first = False

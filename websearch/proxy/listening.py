@@ -1,0 +1,68 @@
+"""Where the proxy listens, and how its own requests leave."""
+
+import shlex
+from pathlib import Path
+from urllib.parse import quote
+
+from mitmproxy import ctx
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.proxy import mode_specs
+from mitmproxy.utils import human
+
+from websearch.outbound import Route
+
+_SERVING_MODES = (mode_specs.RegularMode, mode_specs.UpstreamMode, mode_specs.ReverseMode)
+
+
+def _proxyserver() -> Proxyserver:
+    return ctx.master.addons.get("proxyserver")  # type: ignore[no-any-return]
+
+
+def addresses() -> tuple[tuple[str, int], ...]:
+    return tuple((address[0], address[1]) for address in _proxyserver().listen_addrs())
+
+
+async def narrow_to_loopback() -> None:
+    """mitmproxy listens on every interface unless the user names one."""
+    if ctx.options.listen_host or not ctx.options.server:
+        return
+    modes = []
+    for server in _proxyserver().servers:
+        mode, spec = server.mode, server.mode.full_spec
+        if isinstance(mode, _SERVING_MODES) and not mode.custom_listen_host and server.listen_addrs:
+            without_port = spec if mode.custom_listen_port is None else spec.rpartition("@")[0]
+            spec = f"{without_port}@127.0.0.1:{server.listen_addrs[0][1]}"
+        modes.append(spec)
+    if modes and modes != list(ctx.options.mode):
+        ctx.options.update(mode=modes)
+        await _proxyserver().setup_servers()
+
+
+def route() -> Route:
+    options, upstream = ctx.options, None
+    for mode in map(mode_specs.ProxyMode.parse, options.mode):
+        if isinstance(mode, mode_specs.UpstreamMode) and not upstream:
+            user, _, password = (options.upstream_auth or "").partition(":")
+            login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
+            upstream = f"{mode.scheme}://{login}{human.format_address(mode.address)}"
+    return Route(
+        upstream=upstream,
+        direct=",".join(options.websearch_direct),
+        ca_file=options.ssl_verify_upstream_trusted_ca,
+        ca_dir=options.ssl_verify_upstream_trusted_confdir,
+        insecure=options.ssl_insecure,
+        listening=addresses(),
+    )
+
+
+def ca_file() -> Path:
+    return Path(ctx.options.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
+
+
+def advice(host: str, port: int) -> str:
+    """What to set for a client."""
+    url = f"http://{human.format_address(('127.0.0.1' if host in ('0.0.0.0', '::') else host, port))}"
+    if isinstance(mode_specs.ProxyMode.parse(ctx.options.mode[0]), mode_specs.ReverseMode):
+        return f"set the client's base URL to {url}"
+    ca = shlex.quote(str(ca_file()))
+    return f"export HTTPS_PROXY={url} HTTP_PROXY={url} NODE_EXTRA_CA_CERTS={ca} CODEX_CA_CERTIFICATE={ca}"

@@ -1,0 +1,98 @@
+"""The settings in force, and what is built from them. They follow edits of the file."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from mitmproxy import ctx
+
+from websearch import config
+from websearch.config import Config, ConfigError
+from websearch.outbound import Route
+from websearch.pages import Fetcher
+from websearch.proxy import listening
+from websearch.proxy.hosts import Hosts
+from websearch.search import Searcher
+from websearch.turn.outcome import Outcome
+from websearch.turn.toolbox import Toolbox
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.25
+
+
+class Services:
+    config: Config
+    hosts: Hosts
+    route: Route
+    toolbox: Toolbox
+
+    def __init__(self, folder: Path, on_call: Callable[[Outcome], None]) -> None:
+        self._folder, self._on_call = folder, on_call
+        self._loaded: object = None
+        self._retiring: set[asyncio.Task[None]] = set()
+
+    def _path(self) -> Path | None:
+        return config.locate(ctx.options.websearch_config or None, self._folder)
+
+    def _signature(self) -> object:
+        try:
+            path = self._path()
+            stat = path.stat() if path else None
+        except (ConfigError, OSError):
+            return None
+        return (path, stat.st_mtime_ns, stat.st_size) if stat else None
+
+    def load(self) -> None:
+        """Raises ConfigError, and then changes nothing."""
+        self._loaded = self._signature()
+        self._install(self._build(config.load(self._path()), self._current_route()))
+
+    def rebuild(self) -> None:
+        """The same settings, for mitmproxy's options as they are now."""
+        if self._current_route() is not self.route:
+            self._install(self._build(self.config, self._current_route()))
+
+    def _current_route(self) -> Route:
+        route = listening.route()
+        return self.route if route == getattr(self, "route", None) else route
+
+    def _build(self, settings: Config, route: Route) -> tuple[Toolbox, Route]:
+        fetcher = Fetcher(settings, route)
+        return Toolbox(settings, Searcher(settings, route, fetcher), fetcher, self._on_call), route
+
+    def _install(self, built: tuple[Toolbox, Route]) -> None:
+        if old := getattr(self, "toolbox", None):
+            task = asyncio.create_task(_retire(old), name="websearch retiring")
+            self._retiring.add(task)
+            task.add_done_callback(self._retiring.discard)
+        self.toolbox, self.route = built
+        self.config = self.toolbox.config
+        self.hosts = Hosts(self.config, ctx.options.websearch_hosts)
+
+    async def reload(self) -> None:
+        self._loaded = self._signature()
+        try:
+            path, route = self._path(), self._current_route()
+            self._install(await asyncio.to_thread(lambda: self._build(config.load(path), route)))
+        except ConfigError as error:
+            logger.warning("websearch: %s (the last good settings stay)", error)
+        else:
+            logger.info("websearch: reloaded %s; %s", path or "the defaults", self.toolbox.searcher.describe())
+
+    async def follow_edits(self) -> None:
+        seen = self._loaded
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            # Editors remove or empty a file before they write it, so wait for it to be there and at rest.
+            before, seen = seen, self._signature()
+            if seen and seen == before and seen != self._loaded:
+                await self.reload()
+
+
+async def _retire(toolbox: Toolbox) -> None:
+    """Calls in flight end by their deadline."""
+    await asyncio.sleep(max(toolbox.config.search.timeout, toolbox.config.fetch.timeout) + 1)
+    await toolbox.searcher.aclose()
+    await toolbox.fetcher.aclose()

@@ -1,0 +1,54 @@
+"""Counts for `websearch run`, which reads them from a file."""
+
+import asyncio
+import json
+import logging
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from mitmproxy import ctx
+
+logger = logging.getLogger(__name__)
+
+_MOST_HOSTS = 1000
+_WRITE_DELAY = 0.2
+
+
+@dataclass
+class Counts:
+    port: int = 0
+    turns: int = 0
+    searches: int = 0
+    fetches: int = 0
+    rejected: list[str] = field(default_factory=list)
+    tunnelled: list[str] = field(default_factory=list)
+
+
+class Status:
+    def __init__(self) -> None:
+        self.counts = Counts()
+        self._due: asyncio.TimerHandle | None = None
+
+    def note_host(self, hosts: list[str], host: str) -> bool:
+        """Adds `host` to one of the lists, and returns whether it is new there."""
+        if host in hosts or len(hosts) >= _MOST_HOSTS:
+            return False
+        hosts.append(host)
+        self.changed()
+        return True
+
+    def changed(self) -> None:
+        if ctx.options.websearch_status and not self._due:
+            self._due = asyncio.get_running_loop().call_later(_WRITE_DELAY, self.write)
+
+    def write(self) -> None:
+        self._due = None
+        if not ctx.options.websearch_status or not self.counts.port:
+            return
+        path = Path(ctx.options.websearch_status)
+        draft = path.with_name(f"{path.name}.new")
+        try:
+            draft.write_text(json.dumps(asdict(self.counts)))
+            draft.replace(path)
+        except OSError as error:
+            logger.warning("websearch: cannot write %s: %s", path, error.strerror)

@@ -1,0 +1,69 @@
+"""What the turn loop knows of the provider: a way to ask again, and how that fails."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import AsyncGenerator, Callable
+
+from websearch import limits
+from websearch.dialects import jsons, sse
+from websearch.dialects.base import Dialect
+
+_BATCH_BYTES = 16_384
+_TOO_LONG = re.compile(
+    r"context[ _-]?(?:length|size|window|limit)|too (?:long|large|many tokens)|token limit|exceeds? .{0,40}length"
+    r"|maximum .{0,30}(?:length|tokens)|input length|超长|长度",
+    re.IGNORECASE,
+)
+
+Body = AsyncGenerator[bytes, None]
+Ask = Callable[[bytes], Body]  # Sends a request body, and yields the reply's decoded bytes.
+
+
+class ProviderError(Exception):
+    """The provider refused a request or broke off. The text is for the user."""
+
+    def __init__(self, message: str, status: int = 502) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def says_too_long(self) -> bool:
+        return self.status == 413 or (self.status in (400, 422) and bool(_TOO_LONG.search(str(self))))
+
+
+class TooLargeError(ProviderError):
+    """A reply is past what we read. If nothing in it was changed yet, it can still pass unread."""
+
+
+async def batches(body: Body, dialect: Dialect) -> AsyncGenerator[list[bytes], None]:
+    """The events of a reply, streamed or not, a few at a time so that other flows get their turn."""
+    framer = sse.Framer()
+    async with contextlib.aclosing(_as_stream(body, dialect)) as stream:
+        async for data in stream:
+            for start in range(0, len(data), _BATCH_BYTES):
+                yield framer.feed(data[start : start + _BATCH_BYTES])
+                if framer.waiting > limits.EVENT_BYTES:
+                    raise TooLargeError(f"The provider sent an event of over {limits.EVENT_BYTES >> 20} MB.")
+                if len(data) > _BATCH_BYTES:
+                    await asyncio.sleep(0)
+    last = (sse.payload(framer.rest) or b"").strip()
+    if last == b"[DONE]" or jsons.parse(last):  # Only the blank line is missing.
+        yield [framer.rest + b"\n\n"]
+
+
+async def _as_stream(body: Body, dialect: Dialect) -> Body:
+    whole, streaming = bytearray(), False
+    async with contextlib.aclosing(body):
+        async for data in body:
+            if whole or (not streaming and data.lstrip().startswith(b"{")):
+                whole += data
+            else:
+                streaming = streaming or bool(data.strip())
+                yield data
+    if whole:
+        reply = jsons.parse(bytes(whole))
+        stream = dialect.as_stream(reply) if reply else None
+        if stream is None:
+            raise ProviderError(jsons.error_message(reply) if reply else "The provider's reply is not valid JSON.")
+        yield stream
