@@ -1,10 +1,11 @@
 """HTTP to one provider: kept-alive connections, bounded replies, and failures in plain words."""
 
+import importlib
 import json
 import os
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,11 @@ from websearch import __version__
 from websearch.outbound import Route
 from websearch.search.provider import Provider, ProviderError
 from websearch.search.redaction import basic_credentials
+
+# httpx imports these at its first request, which would stall every stream for tens of milliseconds.
+for _module in ("httpcore", "anyio._backends._asyncio"):
+    with suppress(ImportError):
+        importlib.import_module(_module)
 
 MAX_REPLY_BYTES = 4_000_000
 MAX_IDLE_CONNECTIONS = 16

@@ -92,8 +92,8 @@ class Searcher:
             error = f"{one_line(only, 60)} is not an enabled provider; {suggestion(only, self._backends)}"
             return Found(error=error, code="invalid_tool_input")
 
-        count = min(query.count, MAX_RESULTS) if query.count and query.count > 0 else None
-        query = dataclasses.replace(query, text=text, count=count, opening="")
+        count, max_chars = _capped(query.count, MAX_RESULTS), _capped(query.max_chars, self._settings.max_chars)
+        query = dataclasses.replace(query, text=text, count=count, max_chars=max_chars, opening="")
         key = (dataclasses.replace(query, session="", model=""), providers[0].id, only)
         return await self._cache.get(key, lambda: self._search_afresh(query, providers))
 
@@ -112,13 +112,12 @@ class Searcher:
         hits = outcome.found.hits
         if hits and settings.read_pages:
             seconds = max(0, min(READING_SECONDS, deadline - time.monotonic()))
-            max_chars = min(query.max_chars or settings.max_chars, settings.max_chars)
             hits = await add_passages(
                 hits,
                 query.text,
                 self._fetcher,
                 settings.read_pages,
-                max_chars,
+                query.max_chars or settings.max_chars,
                 seconds,
                 allowed_domains=query.allowed_domains,
                 blocked_domains=query.blocked_domains,
@@ -142,3 +141,7 @@ class Searcher:
             raise
         except Exception as error:  # A fault in one backend must leave the others their turn.
             raise ProviderError(f"{provider.label} failed unexpectedly ({type(error).__name__}: {error})") from None
+
+
+def _capped(asked: int | None, limit: int) -> int | None:
+    return min(asked, limit) if asked and asked > 0 else None

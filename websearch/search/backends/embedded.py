@@ -15,18 +15,17 @@ from pathlib import Path
 import httpx
 
 from websearch.outbound import Route
-from websearch.search.backends.base import dig, list_at, text_at, with_sites
+from websearch.search.backends.base import list_at, text_at, with_sites
 from websearch.search.endpoint import parse_json
 from websearch.search.model import Found, Hit, Query
 from websearch.search.provider import Provider, ProviderError
 
 PROVIDER = Provider(id="ddgs", type="embedded", label="The embedded search")
-ENGINES = "DuckDuckGo, Brave, Mojeek, Startpage, Yahoo, Wikipedia and other public engines"
+ENGINES = "DuckDuckGo, Brave, Mojeek, Startpage, Yahoo, Wikipedia, Grokipedia or other public engines"
 MAX_PROCESSES = 4
 
 _WORKER = str(Path(__file__).with_name("embedded_worker.py"))
 _AN_ENGINE = httpx.URL("https://html.duckduckgo.com/")
-_CURE = "for dependable results set SEARXNG_URL or configure a provider"
 
 
 def is_installed() -> bool:
@@ -49,12 +48,12 @@ class Embedded:
             reply = parse_json(await _run_worker(json.dumps(request).encode()))
         if results := list_at(reply, "results"):
             return Found(tuple(Hit(text_at(r, "title"), text_at(r, "href"), text_at(r, "body")) for r in results))
-        error = text_at(reply, "error")
-        if dig(reply, "results") == [] or error.startswith("No results"):
-            raise ProviderError(
-                f"{PROVIDER.label} got no results: either nothing matches, or the engines blocked it; {_CURE}"
-            )
-        raise ProviderError(f"{PROVIDER.label} failed; {_CURE}. The cause: {error or 'its process ended early'}")
+        # The library reports a block as "no results", or as whatever its parser makes of the engine's refusal.
+        said = text_at(reply, "error") or ("No results." if reply else "its process ended early")
+        raise ProviderError(
+            f"{PROVIDER.label} got no results: either nothing matches, or the engines blocked it or were out of reach. "
+            f"For dependable results set SEARXNG_URL or configure a provider. (ddgs: {said})"
+        )
 
     async def aclose(self) -> None:
         """Each search ends its own process."""
