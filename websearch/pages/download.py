@@ -35,7 +35,8 @@ def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
         text = f"https://{text}"
     try:
         url = base.join(text) if base else httpx.URL(text)
-        if url.scheme in ("http", "https") and url.host and 0 < (80 if url.port is None else url.port) < 65536:
+        plain_host = url.host and re.fullmatch(rb"[\w.:-]+", url.raw_host)  # A proxy might decode `%31%30.0.0.1`.
+        if url.scheme in ("http", "https") and plain_host and 0 < (80 if url.port is None else url.port) < 65536:
             return url.copy_with(userinfo=b"", fragment=None)
     except (httpx.InvalidURL, ValueError):
         pass

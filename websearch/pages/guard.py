@@ -74,7 +74,7 @@ class Guard:
             raise PageError(f"The name {host} does not resolve.")
         if any(fnmatchcase(host, name) for name in self._names):
             return found
-        if not found and ("." not in host or host.endswith(_LOCAL_SUFFIXES) or "%" in host):
+        if not found and ("." not in host or host.endswith(_LOCAL_SUFFIXES)):
             raise _not_public(host)
         for address in found:
             if not is_public(address) and not any(address in network for network in self._networks):

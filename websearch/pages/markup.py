@@ -38,10 +38,12 @@ def read_html(html: str | bytes, url: str) -> Page:
     body.strip_tags(_NEVER_TEXT)
     _drop_furniture(body)
     _simplify(body)
+    _unpack_layout_tables(document)
     options = ConversionOptions(
         extract_metadata=False,
         skip_images=True,
         compact_tables=True,
+        sup_symbol="^",
         base_url=url,
         preprocessing=PreprocessingOptions(enabled=False),
     )
@@ -92,24 +94,44 @@ def _simplify(body: LexborNode) -> None:
             link.decompose(recursive=False)
         else:
             link.unwrap(delete_empty=True)
+    for link in body.css("a:empty"):
+        link.decompose(recursive=False)
     for link in body.css("a[title]"):
         del link.attrs["title"]
     body.unwrap_tags(_STYLING, delete_empty=True)
 
 
+def _unpack_layout_tables(document: LexborHTMLParser) -> None:
+    """A Markdown cell is one line, so a table that lays out a page would flatten its headings and code."""
+    for table in document.css("table"):
+        blocks = table.css_first("td h1, td h2, td h3") or table.attrs.get("role") == "presentation"
+        if not blocks and (table.css_first("th") or not (table.css_first("pre") or len(table.css("table")) > 1)):
+            continue
+        groups = list(table.iter())
+        rows = [row for group in groups for row in group.iter() if row.tag == "tr"]
+        cells = [cell for row in rows for cell in row.iter()]
+        for cell in cells:
+            cell.insert_before(document.create_node("p"))
+        for node in (*cells, *rows, *groups, table):
+            node.unwrap(delete_empty=True)
+
+
 def _pieces(parent: LexborNode) -> Iterator[str]:
     tag = {"tbody": "table", "body": "div"}.get(parent.tag or "", parent.tag)
+    first_row = parent.parent.css_first("tr") if parent.parent and parent.tag == "tbody" else None
+    header = (first_row.html or "") if first_row and first_row.css_first("th") else ""
     batch: list[str] = []
     size = 0
     for node in parent.iter(include_text=True):
-        html = node.html or ""
+        if (html := node.html or "") == header:
+            continue
         divisible = len(html) > _PIECE_CHARS and node.is_element_node and node.tag != "pre"
         if batch and (divisible or size > _PIECE_CHARS):
-            yield f"<{tag}>{''.join(batch)}</{tag}>"
+            yield f"<{tag}>{header}{''.join(batch)}</{tag}>"
             batch, size = [], 0
         if divisible:
             yield from _pieces(node)
         else:
             batch.append(html)
             size += len(html)
-    yield f"<{tag}>{''.join(batch)}</{tag}>"
+    yield f"<{tag}>{header}{''.join(batch)}</{tag}>"

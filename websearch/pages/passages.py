@@ -94,7 +94,7 @@ def _blocks(page: str) -> Iterator[_Block]:
             if fence in line and not line.strip().strip(fence[0]):
                 yield _Block(start, page[start:end], fence)
                 start, fence = end + 1, ""
-        elif ("```" in line or "~~~" in line) and (opening := _FENCE.match(line)):
+        elif ("```" in line or "~~~" in line) and len(line) < 200 and (opening := _FENCE.match(line)):
             if start < position:
                 yield _Block(start, page[start : position - 1])
             start, fence = position, opening[1]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from websearch.pages.passages import Passage, split
-from websearch.text import printable, shorten
+from websearch.text import shorten
 
 _RUN_CHARS = 40
 _MISFITS = 20  # Past this many, only scraps would still fit.
@@ -27,7 +27,7 @@ def pick(pages: Sequence[str], snippets: Sequence[str], query: str, max_chars: i
     """The best passages of all pages, best first, without repeats. Each costs its length plus `overhead`."""
     from websearch.pages.scoring import score
 
-    by_page = [split(printable(page)) for page in pages]
+    by_page = [split(page) for page in pages]
     passages = [passage for own in by_page for passage in own]
     numbers = [number for number, own in enumerate(by_page) for _ in own]
     scores = score(passages, numbers, snippets, query)
