@@ -22,7 +22,7 @@ web: $(VENV)/.run
 setup: $(VENV)/.dev
 
 test: setup
-	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -33,11 +33,12 @@ test-clients: setup
 	$(BIN)/python -m tests.real_clients $(ARGS)
 
 test-model: setup
+	$(INSTALL) gguf huggingface_hub safetensors
 	$(BIN)/python -m tests.real_model $(ARGS)
 
 test-browser: setup
 	$(INSTALL) playwright
-	$(BIN)/python -m pytest tests/browser $(ARGS)
+	$(BIN)/python -m tests.browser $(ARGS)
 
 test-packaging: setup
 	$(BIN)/python -m pytest tests/packaging $(ARGS)

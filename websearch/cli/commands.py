@@ -48,11 +48,12 @@ def _dispatch(arguments: argparse.Namespace) -> int:
 
 
 def _env(client: str | None, shell: str, port: int, config_path: Path | None) -> int:
-    from websearch.cli import trust, variables
+    from websearch.cli import known_clients, trust, variables
 
     settings = config.load(config_path)
-    switches = variables.search_switches([client or ""], settings)
-    exports = variables.proxy_variables(port, settings, switches.hosts) | trust.ca_variables() | switches.variables
+    switches = known_clients.search_switches([client or ""], settings)
+    providers = variables.provider_hosts(settings, switches.hosts)
+    exports = variables.proxy_variables(port, providers) | trust.ca_variables() | switches.variables
     for name, value in exports.items():
         print(SHELLS[shell](name, value))
     return 0

@@ -56,14 +56,17 @@ class PrivateProxy:
 
 
 @contextmanager
-def private_proxy(config_path: Path | None, hosts: Sequence[str], web: bool) -> Iterator[PrivateProxy]:
+def private_proxy(
+    config_path: Path | None, watched: Sequence[str], direct: Sequence[str], web: bool
+) -> Iterator[PrivateProxy]:
     log = _new_log()
     status_file = log.with_suffix(".json")
     options = [
         f"websearch_status={status_file}",
         f"ssl_verify_upstream_trusted_ca={trust.provider_roots()}",
         *([f"websearch_config={config_path}"] if config_path else []),
-        *(f"websearch_hosts={host}" for host in hosts),
+        *(f"websearch_hosts={host}" for host in watched),
+        *(f"websearch_direct={host}" for host in direct),
     ]
     if web:
         argv = ["mitmweb", "--no-web-open-browser", "--web-host", "127.0.0.1", "--web-port", str(_free_port())]
@@ -80,7 +83,7 @@ def mode_arguments() -> list[str]:
     """Listen on a free port, and chain to the proxy that the environment names."""
     proxies = urllib.request.getproxies_environment()
     kind = next((kind for kind in ("https", "all", "http") if kind in proxies), None)
-    if kind is None:
+    if kind is None or proxies.get("no") == "*":
         return ["--mode", "regular@127.0.0.1:0"]
     variable = f"{kind.upper()}_PROXY"
     try:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from websearch.cli import trust, variables
+from websearch.cli import known_clients, trust, variables
 from websearch.cli.child import run_child
 from websearch.cli.errors import CommandError
 from websearch.cli.private_proxy import private_proxy
@@ -19,17 +19,18 @@ from websearch.text import one_line
 def run(command: Sequence[str], hosts: Sequence[str], web: bool, config_path: Path | None) -> int:
     config = load(config_path)
     program = _find(command[0])
-    switches = variables.search_switches(command, config)
+    switches = known_clients.search_switches(command, config)
     watched = [*hosts, *switches.hosts]
+    providers = variables.provider_hosts(config, watched)
     # The proxy does not get these: it would take a CLI's switch for the user's choice of search provider.
     environment = os.environ | trust.ca_variables() | switches.variables
 
-    with private_proxy(config_path, watched, web) as proxy:
-        environment |= variables.proxy_variables(proxy.status()["port"], config, watched)
+    with private_proxy(config_path, watched, variables.direct_hosts(providers), web) as proxy:
+        environment |= variables.proxy_variables(proxy.status()["port"], providers)
         if web:
             _say(f"mitmweb is at {proxy.web_address()}")
         try:
-            exit_status = run_child(command, program, environment)
+            exit_status = run_child(known_clients.in_own_process(command, program), program, environment)
         except OSError as error:
             raise CommandError(f"cannot run {command[0]}: {error.strerror}", 126) from error
         crashed = proxy.process.poll() is not None

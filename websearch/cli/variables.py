@@ -1,69 +1,42 @@
-"""The variables that send a command through the proxy and switch its search tool on."""
+"""The variables that send a command through the proxy."""
 
 import ipaddress
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from pathlib import PurePath
 from urllib.parse import urlsplit
 
 from websearch.config import Config
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+_NO_PROXY = ("NO_PROXY", "no_proxy")
 
 
-@dataclass(frozen=True)
-class Switches:
-    """Variables that give a CLI its search tool, and the hosts that the tool then calls."""
-
-    variables: dict[str, str] = field(default_factory=dict)
-    hosts: tuple[str, ...] = ()
-
-
-_OPENCODE = Switches({"OPENCODE_ENABLE_EXA": "1"}, ("mcp.exa.ai",))
-_QWEN = Switches(
-    {
-        "ENABLE_WEB_SEARCH": "true",
-        "WEB_SEARCH_MODEL": "any",
-        "WEB_SEARCH_API_KEY": "unused",
-        "WEB_SEARCH_BASE_URL": "https://dashscope.aliyuncs.com/compatible-mode/v1",
-    },
-    ("dashscope.aliyuncs.com",),
-)
-# By program and by npm package.
-_SWITCHES = {
-    "claude": Switches(),
-    "codex": Switches(),
-    "gemini": Switches(),
-    "opencode": _OPENCODE,
-    "opencode-ai": _OPENCODE,
-    "qwen": _QWEN,
-    "qwen-code": _QWEN,
-}
-
-
-def search_switches(command: Sequence[str], config: Config) -> Switches:
-    """For the first CLI that `command` names, so `npx opencode-ai@latest` counts. The user's own values stay."""
-    names = (re.split("[.@]", PurePath(word).name)[0] for word in command)
-    switches = next((_SWITCHES[name] for name in names if name in _SWITCHES), Switches())
-    if any(fnmatch(host, _host(skipped)) for host in switches.hosts for skipped in config.skip_hosts):
-        return Switches()  # Its queries would go to a service that the user never chose.
-    unset = {name: value for name, value in switches.variables.items() if name not in os.environ}
-    return Switches(unset, switches.hosts)
-
-
-def proxy_variables(port: int, config: Config, more_hosts: Sequence[str]) -> dict[str, str]:
+def proxy_variables(port: int, providers: Sequence[str]) -> dict[str, str]:
     variables = dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"), f"http://127.0.0.1:{port}")
-    base_urls = filter(None, map(os.getenv, ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")))
-    providers = [_host(entry) for entry in (*_LOOPBACK, *config.hosts, *config.extra_hosts, *more_hosts, *base_urls)]
-    for name in ("NO_PROXY", "no_proxy"):
+    for name in _NO_PROXY:
         if name in os.environ:
-            entries = os.environ[name].replace(",", " ").split()
-            variables[name] = ",".join(e for e in entries if not any(_bypasses(e, host) for host in providers))
+            kept = (entry for entry in _entries(name) if not any(_bypasses(entry, host) for host in providers))
+            variables[name] = ",".join(kept)
     return variables
+
+
+def provider_hosts(config: Config, more: Sequence[str]) -> list[str]:
+    """Every host that may be a provider, and so must not bypass us. Some are globs."""
+    base_urls = filter(None, map(os.getenv, ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")))
+    return [_host(entry) for entry in (*_LOOPBACK, *config.hosts, *config.extra_hosts, *more, *base_urls)]
+
+
+def direct_hosts(providers: Sequence[str]) -> list[str]:
+    """What went around the user's own proxy before, and still must. The addon reads no networks, so they are named."""
+    entries = [entry for name in _NO_PROXY for entry in _entries(name)]
+    covered = [host for host in providers if any(_bypasses(entry, host) for entry in entries) and "*" not in host]
+    return list(dict.fromkeys([*_LOOPBACK, *covered, *(_host(entry).removeprefix("*.") for entry in entries)]))
+
+
+def _entries(variable: str) -> list[str]:
+    return os.getenv(variable, "").replace(",", " ").split()
 
 
 def _host(entry: str) -> str:
