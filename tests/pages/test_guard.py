@@ -63,6 +63,12 @@ def test_allow_hosts_takes_names_globs_and_networks(dns, entry):
     assert check("http://other.test/", [entry]).startswith("url_not_allowed")
 
 
+@pytest.mark.parametrize("host", ["site.example.test", "127.0.0.1", "[::1]"])
+def test_an_entry_with_a_port_allows_only_that_port(host):
+    assert check(f"https://{host}/", [f"{host}:443"]) in (["127.0.0.1"], ["::1"])
+    assert check(f"http://{host}/", [f"{host}:443"]).startswith("url_not_allowed")
+
+
 def test_a_name_that_only_the_upstream_proxy_resolves(dns):
     assert check("http://outside.test/") == "url_not_accessible: The name outside.test does not resolve."
     assert check("http://outside.test/", proxied=True) == []

@@ -48,6 +48,23 @@ def test_a_slow_page_is_left_behind(use, pages):
     assert [hit.passages for hit in use(work)] == [(), (ANSWER,)]
 
 
+def test_a_late_second_ranking_keeps_the_first(use, pages):
+    gate = Gate()
+    hits = (Hit("Slow", pages.add(Response([gate, b"quokka"]))), Hit("Given", "u", page_text=ANSWER))
+
+    async def work(fetcher):
+        picks = await fetcher.rank(["", ANSWER], ["", ""], "quokka", 1000, 0)
+
+        async def rank(texts, *_):
+            gate.open()
+            return await asyncio.Future() if all(texts) else picks
+
+        fetcher.rank = rank
+        return await add_passages(hits, "quokka", fetcher, 5, 1000, 0.8)
+
+    assert [hit.passages for hit in use(work)] == [(), (ANSWER,)]
+
+
 @pytest.mark.parametrize("settings", [{"enabled": False}, {"pages": 0}, {"seconds": 0}, {"allow_hosts": ()}])
 def test_when_no_page_is_read(use, pages, settings):
     hits = (Hit("A", pages.add(ANSWER)),)

@@ -1,6 +1,7 @@
 """Which addresses a page may be fetched from."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -54,13 +55,7 @@ def resolve(host: str) -> list[str]:
 class Guard:
     def __init__(self, allow_hosts: Sequence[str], route: Route) -> None:
         self._route = route
-        self._networks: list[IPv4Network | IPv6Network] = []
-        self._names: list[str] = []
-        for entry in allow_hosts:
-            try:
-                self._networks.append(ip_network(entry.strip().strip("[]"), strict=False))
-            except ValueError:
-                self._names.append(canonical_host(entry.strip()))
+        self._allowed = [_allowance(entry) for entry in allow_hosts]
         # In the loop's own executor, a few slow names would hold up mitmproxy's connections to providers.
         self._resolver = ThreadPoolExecutor(16, "websearch-dns")
 
@@ -72,12 +67,14 @@ class Guard:
             raise PageError(f"{url.netloc.decode()} is this proxy's own address.", "url_not_allowed")
         if not found and not proxied:
             raise PageError(f"The name {host} does not resolve.")
-        if any(fnmatchcase(host, name) for name in self._names):
+        allowed = [place for place, port in self._allowed if port in (None, _port(url))]
+        networks = [place for place in allowed if not isinstance(place, str)]
+        if any(isinstance(place, str) and fnmatchcase(host, place) for place in allowed):
             return found
         if not found and ("." not in host or host.endswith(_LOCAL_SUFFIXES)):
             raise _not_public(host)
         for address in found:
-            if not is_public(address) and not any(address in network for network in self._networks):
+            if not is_public(address) and not any(address in network for network in networks):
                 raise _not_public(host if host == str(address) else f"{host} ({address})")
         return found
 
@@ -95,9 +92,24 @@ class Guard:
         return sorted(dict.fromkeys(filter(None, map(literal, answers))), key=lambda address: address.version)
 
     def _is_self(self, url: httpx.URL, address: Address) -> bool:
-        port = url.port or (443 if url.scheme == "https" else 80)
+        port = _port(url)
         on_all_interfaces = any(host in ("", "0.0.0.0", "::") and own == port for host, own in self._route.listening)
         return self._route.is_self(url.copy_with(host=str(address))) or (on_all_interfaces and _is_local(address))
+
+
+def _allowance(entry: str) -> tuple[IPv4Network | IPv6Network | str, int | None]:
+    """A network or a host pattern, and its port if it names one."""
+    place, port = entry.strip(), None
+    if with_port := re.fullmatch(r"(\[.*\]|[^:]*):(\d+)", place):
+        place, port = with_port[1], int(with_port[2])
+    try:
+        return ip_network(place.strip("[]"), strict=False), port
+    except ValueError:
+        return canonical_host(place), port
+
+
+def _port(url: httpx.URL) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
 
 
 def _is_local(address: Address) -> bool:

@@ -79,7 +79,7 @@ class _Worker:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.DEVNULL,
                     env=environment,
-                    start_new_session=True,
+                    process_group=0,  # Ctrl-C is for the parent.
                 )
         if self._process is None or self.killed:
             raise EOFError

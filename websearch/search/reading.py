@@ -3,7 +3,7 @@
 import asyncio
 import re
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -44,33 +44,45 @@ async def add_passages(
     """
     if pages <= 0 or seconds <= 0 or not hits:
         return hits
-    deadline = asyncio.get_running_loop().time() + seconds
+    started = asyncio.get_running_loop().time()
+    deadline = started + seconds
     read = {number: Page(hit.page_text) for number, hit in enumerate(hits) if hit.page_text}
-
-    def last_moment() -> float:
-        """When reading has to stop, for ranking to end in time."""
-        size = sum(len(page.text) for page in read.values())
-        return deadline - min(_RANKING_SECONDS + size / _RANKING_CHARS_PER_SECOND, seconds / 2)
+    picks: list[Pick] = []
+    ranked = 0
 
     async def read_page(number: int) -> None:
         url = hits[number].url
         if page := await fetcher.read(url, allowed_domains=allowed_domains, blocked_domains=blocked_domains):
             read[number] = page
-            if not reading.expired():
-                reading.reschedule(last_moment())
+
+    async def wait(until: Callable[[], float]) -> None:
+        """For all pages, or for a moment that depends on those read so far."""
+        while reading and (left := until() - asyncio.get_running_loop().time()) > 0:
+            done, _ = await asyncio.wait(reading, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+            reading.difference_update(done)
+
+    async def rank() -> None:
+        nonlocal picks, ranked
+        if len(read) > ranked:
+            ranked = len(read)
+            texts = _within_limit([read[number].text if number in read else "" for number in range(len(hits))])
+            picks = await fetcher.rank(texts, [hit.snippet for hit in hits], query, max_chars, 0) or picks
+
+    def last_moment() -> float:
+        """When reading has to stop, for ranking to end in time."""
+        size = sum(len(page.text) for page in read.values())
+        return deadline - min(_RANKING_SECONDS + size / _RANKING_CHARS_PER_SECOND, seconds / 3)
 
     with suppress(TimeoutError):
-        async with asyncio.timeout_at(last_moment()) as reading, asyncio.TaskGroup() as tasks:
-            for number in range(min(pages, len(hits))):
-                if number not in read:
-                    tasks.create_task(read_page(number))
-    if not read:
-        return hits
-    texts = _within_limit([read[number].text if number in read else "" for number in range(len(hits))])
-    picks: list[Pick] = []
-    with suppress(TimeoutError):
-        async with asyncio.timeout_at(deadline):
-            picks = await fetcher.rank(texts, [hit.snippet for hit in hits], query, max_chars, 0)
+        async with asyncio.timeout_at(deadline), asyncio.TaskGroup() as tasks:
+            reading = {tasks.create_task(read_page(n)) for n in range(min(pages, len(hits))) if n not in read}
+            # The quick pages are ranked while the slow ones load, so a late second ranking does not lose everything.
+            await wait(lambda: started + seconds / 4 if read else last_moment())
+            await rank()
+            await wait(last_moment)
+            for task in reading:
+                task.cancel()
+            await rank()
     return tuple(
         replace(hit, date=hit.date or read[number].date, passages=_passages(picks, number)) if number in read else hit
         for number, hit in enumerate(hits)
