@@ -1,6 +1,7 @@
 import os
 from unittest import mock
 
+import httpx
 import pytest
 
 from tests.support.certificates import Authority
@@ -58,7 +59,7 @@ def test_a_new_user_with_searxng_passes(failures, searxng):
 )
 def test_a_failing_provider(failures, searxng, response, finding):
     searxng.answer(response, TEST_QUERY)
-    assert finding in failures("search: {timeout: 1}")
+    assert finding in failures("search: {timeout: 0.1}" if response.before else "")
 
 
 @pytest.mark.parametrize("config", ["serch: {}", "websearch: {default: exa}"])
@@ -80,7 +81,7 @@ def test_proxy_variables_that_lead_nowhere(failures):
 def test_a_shell_that_points_at_the_proxy(failures, proxy, ca, tmp_path):
     ca.write_bytes(proxy.ca.read_bytes())
     assert "neither NODE_EXTRA_CA_CERTS" in failures(HTTPS_PROXY=proxy.url)
-    assert shell_route().listening == (("127.0.0.1", proxy.port),)
+    assert shell_route().proxy_for(httpx.URL("https://a.test")) is None
     assert "neither NODE_EXTRA_CA_CERTS" in failures(NODE_EXTRA_CA_CERTS=str(Authority(tmp_path).path))
     assert "is missing" in failures(NODE_EXTRA_CA_CERTS="~/ca.pem")
     assert failures(NODE_EXTRA_CA_CERTS=str(ca), NO_PROXY="localhost") == ""

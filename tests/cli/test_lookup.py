@@ -2,6 +2,7 @@ import json
 import os
 from unittest import mock
 
+import httpx
 import pytest
 
 from tests.support.server import Response, Server, free_port
@@ -69,6 +70,6 @@ def test_fetch(run):
 
 def test_a_stopped_local_proxy_is_bypassed_and_a_foreign_one_is_not(searxng):
     with Server(lambda request: Response()) as foreign:
-        stopped = free_port()
-        os.environ.update(HTTPS_PROXY=f"localhost:{stopped}", HTTP_PROXY=foreign.url)
-        assert shell_route().listening == (("localhost", stopped),)
+        os.environ.update(HTTPS_PROXY=f"localhost:{free_port()}", HTTP_PROXY=foreign.url)
+        route = shell_route()
+    assert [route.proxy_for(httpx.URL(f"{scheme}://a.test")) for scheme in ("https", "http")] == [None, foreign.url]

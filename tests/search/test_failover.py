@@ -24,9 +24,12 @@ def test_no_other_provider_sees_a_query_that_the_first_answers():
 
 
 def test_a_hanging_provider_is_overtaken_and_hung_up_on(monkeypatch):
-    monkeypatch.setattr(failover, "HEDGE_SECONDS", 0.2)
+    monkeypatch.setattr(failover, "HEDGE_SECONDS", 0.01)
     gate = Gate()
-    with Server(lambda request: results(before=(gate,))) as first, Searxng() as second:
+    with (
+        Server(lambda request: results(before=(gate,))) as first,
+        Server(lambda request: gate.reached.wait(PATIENCE) and results()) as second,
+    ):
         found = search({"a": searxng_at(first), "b": searxng_at(second)}, default="a")
         assert gate.abandoned.wait(PATIENCE)
     assert found.provider == "b"
@@ -35,7 +38,7 @@ def test_a_hanging_provider_is_overtaken_and_hung_up_on(monkeypatch):
 
 def test_all_causes_are_listed_and_every_provider_gets_a_share_of_the_deadline():
     with Server(lambda request: results(before=(Gate(),))) as hangs, Server(lambda r: recording("limiter")) as limits:
-        found = search({"a": searxng_at(hangs), "b": searxng_at(limits)}, default="a", timeout=1)
+        found = search({"a": searxng_at(hangs), "b": searxng_at(limits)}, default="a", timeout=2)
     assert f"a: SearXNG at {hangs.url} timed out" in found.error
     assert f"b: SearXNG at {limits.url} has its limiter on" in found.error
 

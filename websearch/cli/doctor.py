@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.request import proxy_bypass
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from websearch.cli.lookup import listener_at, proxy_url, searching, shell_route, show
 from websearch.config import Config, ConfigError, load
@@ -133,7 +133,7 @@ def _trust(ca_path: Path) -> Check:
 def _bypasses(config: Config) -> Iterator[Check]:
     base_urls = [url for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL") if (url := proxy_url(os.getenv(name, "")))]
     hosts = (*(url.netloc.decode() for url in base_urls), *config.extra_hosts, *config.hosts)
-    if bypassed := next(filter(proxy_bypass, hosts), None):
+    if bypassed := next(filter(proxy_bypass_environment, hosts), None):
         yield Check(False, "NO_PROXY", f"keeps {bypassed} away from the proxy: {_EXPORT}")
     if any(url.scheme == "http" for url in base_urls) and not (os.getenv("HTTP_PROXY") or os.getenv("http_proxy")):
         yield Check(

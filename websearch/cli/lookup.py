@@ -68,7 +68,8 @@ def shell_route() -> Route:
     """The environment's route, except through this product, which may be stopped or may answer searches itself."""
     named = (proxy_url(value) for name, value in os.environ.items() if name.lower() in _PROXY_VARIABLES)
     local = {(url.host, url.port) for url in named if url and url.port and is_loopback(url.host)}
-    return Route(listening=tuple((host, port) for host, port in local if listener_at(host, port) != "other"))
+    # "::" covers loopback under any of its names.
+    return Route(listening=tuple(("::", port) for host, port in local if listener_at(host, port) != "other"))
 
 
 def proxy_url(value: str) -> httpx.URL | None:
