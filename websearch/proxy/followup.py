@@ -83,7 +83,7 @@ class _Handler(ReplayHandler):
         if not self.over:
             # We stop reading at the reply's last event, which may be before the body's end.
             whole = self.flow.response and not abandoned
-            self.flow.error = None if whole else Error("the follow-up was abandoned")
+            self.flow.error = None if whole else Error(Error.KILLED_MESSAGE)
             await self.handle_hook(core.HttpResponseHook(self.flow) if whole else core.HttpErrorHook(self.flow))
         self.flow.live = False
 

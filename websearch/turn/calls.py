@@ -1,6 +1,7 @@
 """A web call, whichever way the model made it."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
 from websearch.dialects import jsons
@@ -9,6 +10,7 @@ from websearch.dialects.stream import Kind, Part, new_id
 from websearch.turn.leaks import parse_call
 from websearch.turn.names import kind_of
 
+_VALID_NAME = re.compile(r"[\w-]+", re.ASCII)
 _TARGET_KEYS = {
     "search": ("query", "q", "search_query", "search_term", "queries", "search_queries", "keywords", "objective"),
     "fetch": ("url", "uri", "link", "urls"),
@@ -46,6 +48,8 @@ def structured(part: Part, ids_used: set[str]) -> Call:
     ids_used.add(part.id)
     kind = kind_of(part.name)
     assert kind
+    if not _VALID_NAME.fullmatch(part.name):
+        part.name = f"web_{kind}"
     return Call(kind, arguments, part)
 
 

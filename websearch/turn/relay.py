@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Callable
 from typing import Literal
@@ -12,6 +13,9 @@ from websearch.turn.provider import Body, ProviderError, TooLargeError
 from websearch.turn.skimmer import Skimmer
 
 logger = logging.getLogger(__name__)
+
+# JSON, HTML, or events with no blank line between them, which some clients read all the same.
+_NO_EVENT_STREAM = re.compile(rb"\s*[{\[<]|(?:event:.*\n)?data: ?\{.*\}\r?\n(?:event:|data: ?[{\[])")
 
 
 class Relay:
@@ -67,8 +71,8 @@ class Relay:
             if passed := self._skimmer.feed(data):
                 self._sent += len(passed)
                 self.outbox.append(passed)
-            elif not self._sent and self._received[:64].lstrip().startswith((b"{", b"[", b"<")):
-                self._pass_the_rest()  # It is no event stream.
+            elif not self._sent and _NO_EVENT_STREAM.match(self._received, 0, 8192):
+                self._pass_the_rest()
         except Exception:
             logger.exception("websearch: a bug of ours; the reply passes unread")
             self._pass_the_rest()

@@ -1,5 +1,6 @@
 """Screening one part's text for leaked calls."""
 
+from websearch import limits
 from websearch.dialects.stream import Part, Piece
 from websearch.turn.leaks import LeakedCall, Scanner
 
@@ -32,6 +33,8 @@ class Screen:
         self._length += len(piece.text)
         self._scanner.feed(piece.text)
         self._copy_findings()
+        if self.part.kind == "reasoning" and self.cuts and not self.holding:
+            self.released |= self._length - self.cuts[-1][1] > limits.THOUGHT_AFTER_CALL_CHARS
 
     def settle(self) -> None:
         """Decide on what is held as if the text ended here."""

@@ -28,6 +28,8 @@ class AnthropicDecoder(Decoder):
             case "message_start":
                 self.head = jsons.obj(data.get("message"))
                 self._count(self.head)
+                if self.head.get("content"):
+                    event.pieces.append(Piece(Part("other")))
             case "message_delta":
                 self.stop_fields = jsons.obj(data.get("delta"))
                 self.stop = jsons.string(self.stop_fields.get("stop_reason"))

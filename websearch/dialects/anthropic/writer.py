@@ -95,7 +95,9 @@ class AnthropicWriter(Writer):
         stop: Json = {"stop_reason": "tool_use" if ending.client_calls else "end_turn", "stop_sequence": None}
         if isinstance(last, AnthropicDecoder) and (last.cut_short or last.stop == "stop_sequence"):
             stop = last.stop_fields
-        usage = ending.usage()
+        # Clients keep a count from `message_start` unless it is overwritten.
+        stale = (key for usage in ending.usages[:1] for key in usage if key.endswith("input_tokens"))
+        usage = dict.fromkeys(stale, 0) | ending.usage()
         if ending.hosted_uses:
             uses = {f"web_{kind}_requests": ending.hosted_uses.get(kind, 0) for kind in ("search", "fetch")}
             usage["server_tool_use"] = uses

@@ -32,6 +32,8 @@ class ChatDecoder(Decoder):
         if usage := jsons.obj(data.get("usage")):
             self.usage, self.usage_came_alone = usage, not choices
         for choice in choices:
+            if "delta" not in choice and "message" in choice and not self.parts:  # The whole reply in one event.
+                choice["delta"] = choice.pop("message")
             self._read_delta(event, jsons.obj(choice.get("delta")))
             self.stop = jsons.string(choice.get("finish_reason")) or self.stop
             event.closing = bool(jsons.string(choice.get("finish_reason")))

@@ -23,6 +23,8 @@ def move_results(items: list[Json], recall: Recall) -> list[Json] | None:
         if isinstance(piece, Results):
             waiting.append(piece.text)
             continue
+        if _is_blank(piece):  # All that is left of a message that was only a leaked call.
+            continue
         # Nothing may come between calls and their answers.
         if waiting and (not unanswered or piece.get("role") == "user"):
             _add_results(moved, waiting)
@@ -35,6 +37,11 @@ def move_results(items: list[Json], recall: Recall) -> list[Json] | None:
     if waiting:
         _add_results(moved, waiting)
     return moved
+
+
+def _is_blank(item: Json) -> bool:
+    parts = as_parts(item.get("content"))
+    return item.get("role") == "assistant" and not any(regroup(parts))
 
 
 def _split(item: Json, recall: Recall) -> Iterator[Json | Results]:

@@ -1,0 +1,39 @@
+import httpx
+import pytest
+
+from websearch.config import Config
+from websearch.outbound import Route
+from websearch.proxy.hosts import Hosts
+
+
+def test_watched_hosts(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://api.anthropic.com")
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://Router.test:4000/v1")
+    hosts = Hosts(Config(extra_hosts=("*.mine.test",), skip_hosts=("no.mine.test",)))
+    watched = [("API.z.ai.", 443), ("a.mine.test", 8443), ("router.test", 4000)]
+    others = [("api.z.ai.evil.test", 443), ("no.mine.test", 443), ("router.test", 443), ("api.anthropic.com", 443)]
+    assert [each for each in watched + others if hosts.watches(*each)] == watched
+
+
+def test_admitted_clients():
+    hosts = Hosts(Config(allow_clients=("192.0.2.0/24",)))
+    admitted = ["127.0.0.2", "::1", "::ffff:127.0.0.1", "192.0.2.7", "::ffff:192.0.2.7"]
+    assert [each for each in [*admitted, "198.51.100.1", "fe80::1%eth0"] if hosts.admits(each)] == admitted
+
+
+@pytest.mark.parametrize(
+    ("route", "variable", "url", "proxy"),
+    [
+        (Route(), "proxy.test:3128", "https://a.test", "http://proxy.test:3128"),
+        (Route(), "proxy.test:3128", "https://localhost", None),
+        (Route(), "proxy.test:3128", "https://inside.test", None),
+        (Route(listening=(("127.0.0.1", 8080),)), "http://localhost:8080", "https://a.test", None),
+        (Route(listening=(("127.0.0.1", 8080),)), "http://127.0.0.2:8080", "https://a.test", "http://127.0.0.2:8080"),
+        (Route(upstream="http://up.test:1"), "proxy.test:3128", "https://a.test", "http://up.test:1"),
+        (Route(upstream="http://up.test:1", direct="lan.test"), "", "https://x.lan.test", None),
+    ],
+)
+def test_the_way_out(route, variable, url, proxy, monkeypatch):
+    monkeypatch.setenv("https_proxy", variable)
+    monkeypatch.setenv("no_proxy", "inside.test")
+    assert route.proxy_for(httpx.URL(url)) == proxy
