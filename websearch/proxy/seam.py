@@ -69,6 +69,7 @@ class WebsearchWakeHook(commands.StartHook):
 
 class SplicedStream(core.HttpStream):
     _splice: Splice | None = None
+    _was_spliced = False
     _provider_done = False
 
     def handle_event(self, event: events.Event) -> CommandGenerator[None]:
@@ -79,13 +80,13 @@ class SplicedStream(core.HttpStream):
 
     def handle_connect_upstream(self) -> CommandGenerator[None]:
         direct = self.context.server.via is None
-        yield from self.handle_connect_regular() if direct else super().handle_connect_upstream()
+        yield from self.handle_connect_regular() if direct else super().handle_connect_upstream()  # type: ignore[no-untyped-call]
 
     def start_response_stream(self) -> CommandGenerator[None]:
         response = self.flow.response
         assert response
         if isinstance(response.stream, Splice):
-            self._splice = response.stream
+            self._splice, self._was_spliced = response.stream, True
             response.stream = True
             # The body may change length. Without chunks, a client could also take a broken reply for a whole one.
             response.headers.pop("content-length", None)
@@ -112,7 +113,8 @@ class SplicedStream(core.HttpStream):
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
         if self._splice:
             return self._handle_spliced(self._splice, event)
-        if isinstance(event, events.HookCompleted):  # The last wake-up of a splice that is over.
+        # After a splice come its last wake-up and whatever the provider sent before it was cancelled.
+        if self._was_spliced and not isinstance(event, core.RequestProtocolError):
             return self.state_errored(event)
         return super()._handle_event(event)  # type: ignore[no-any-return]
 
