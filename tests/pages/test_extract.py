@@ -56,6 +56,7 @@ def pdf(*texts, password=None):
         "<div role='dialog'>JUNK</div>",
         "<div class='left-sidebar'><ul><li><a href='/a'>JUNK</a></ul></div>",
         "<header><a href='/'>JUNK</a></header>",
+        "<div><a href='/'>JUNK</a></div><div><main></main></div>",
         "<span hidden>JUNK</span><div style='display:none'>JUNK</div>",
         "<img alt='JUNK' src='data:image/png;base64,JUNK'>",
     ],
@@ -68,6 +69,7 @@ def test_furniture_is_dropped(furniture):
     "content",
     [
         "<form><p>KEPT</p></form>",
+        "<main></main><div>KEPT, a comment by <a href='/u'>me</a></div>",
         "<div class='sidebar'>KEPT, a note beside the text</div>",
         "<div class='page with-footer'><h1>KEPT</h1></div>",
         "<section id='cookie-banner'><h2>Cookie banner</h2>KEPT</section>",

@@ -60,7 +60,7 @@ def _date(document: LexborHTMLParser) -> str:
 
 def _drop_furniture(body: LexborNode) -> None:
     furniture = body.css(_FURNITURE)
-    menus = body.css("aside, header, [role=complementary]")
+    menus = [*body.css("aside, header, [role=complementary]"), *_beside_main(body)]
     for node in body.css("div[class], div[id], aside, ul[class], ul[id], section[class]"):
         names = (node.attrs.get("class") or "").lower()
         # A section's id repeats its heading, and that may well be "Cookie banner".
@@ -75,6 +75,13 @@ def _drop_furniture(body: LexborNode) -> None:
     # Names mislead: a wrapper called `with-footer` holds the whole article.
     for node in [node for node in furniture if not node.css_first(_CONTENT) and _visible_chars(node) < most]:
         node.decompose(recursive=False)
+
+
+def _beside_main(body: LexborNode) -> Iterator[LexborNode]:
+    node = body.css_first("main, [role=main]")
+    while node and node.tag != "body" and (parent := node.parent):
+        yield from (other for other in parent.iter() if other.is_element_node and other.mem_id != node.mem_id)
+        node = parent
 
 
 def _visible_chars(node: LexborNode) -> int:

@@ -1,6 +1,6 @@
 """Worker processes, started on demand.
 
-Threads will not do: parsers hold the interpreter lock, cannot be stopped, and keep the memory that they took.
+Threads will not do: they cannot be stopped or capped, keep a parser's memory, and share one interpreter lock.
 """
 
 import asyncio
