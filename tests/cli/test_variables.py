@@ -91,11 +91,11 @@ def test_codex_is_kept_from_its_shared_server(usage, before, after, tmp_path, mo
 @pytest.mark.parametrize(
     ("variables", "arguments"),
     [
-        ({"HTTPS_PROXY": ""}, "regular@127.0.0.1:0"),
-        ({"HTTPS_PROXY": "corp.test:3128", "NO_PROXY": "*"}, "regular@127.0.0.1:0"),
-        ({"HTTP_PROXY": "corp.test:3128"}, "upstream:http://corp.test:3128@127.0.0.1:0"),
-        ({"https_proxy": "https://[::1]:1/", "ALL_PROXY": "socks5://x"}, "upstream:https://[::1]:1@127.0.0.1:0"),
-        ({"HTTPS_PROXY": "http://me:p%40ss@c:1"}, "upstream:http://c:1@127.0.0.1:0 --upstream-auth=me:p@ss"),
+        ({"HTTPS_PROXY": ""}, "regular"),
+        ({"HTTPS_PROXY": "corp.test:3128", "NO_PROXY": "*"}, "regular"),
+        ({"HTTP_PROXY": "corp.test:3128"}, "upstream:http://corp.test:3128"),
+        ({"https_proxy": "https://[::1]:1/", "ALL_PROXY": "socks5://x"}, "upstream:https://[::1]:1"),
+        ({"HTTPS_PROXY": "http://me:p%40ss@c:1"}, "upstream:http://c:1 --upstream-auth=me:p@ss"),
     ],
 )
 def test_chaining(variables, arguments, environment):

@@ -70,9 +70,11 @@ def private_proxy(
     ]
     if web:
         argv = ["mitmweb", "--no-web-open-browser", "--web-host", "127.0.0.1", "--web-port", str(_free_port())]
+        options += [f"web_columns={column}" for column in ("tls", "path", "status", "time", "comment")]
     else:
         argv = ["mitmdump", "--flow-detail", "0"]  # Its line per flow has the URL, which can hold a key.
-    argv += ["-s", str(ADDON_SCRIPT), *mode_arguments(), *(f"--set={option}" for option in options)]
+    argv += ["-s", str(ADDON_SCRIPT), "--listen-host", "127.0.0.1", "--listen-port", "0", *mode_arguments()]
+    argv += [f"--set={option}" for option in options]
     with log.open("ab") as output, tethered(argv, output) as process:
         proxy = PrivateProxy(process, log, status_file)
         proxy.wait_until_serving()
@@ -80,11 +82,11 @@ def private_proxy(
 
 
 def mode_arguments() -> list[str]:
-    """Listen on a free port, and chain to the proxy that the environment names."""
+    """Chain to the proxy that the environment names, if any."""
     proxies = urllib.request.getproxies_environment()
     kind = next((kind for kind in ("https", "all", "http") if kind in proxies), None)
     if kind is None or proxies.get("no") == "*":
-        return ["--mode", "regular@127.0.0.1:0"]
+        return ["--mode", "regular"]
     variable = f"{kind.upper()}_PROXY"
     try:
         url = urlsplit(proxies[kind] if "://" in proxies[kind] else f"http://{proxies[kind]}")
@@ -96,7 +98,7 @@ def mode_arguments() -> list[str]:
             f"cannot chain to the proxy in {variable}: set it to http://HOST:PORT or https://HOST:PORT, or unset it"
         )
     address = url.netloc.rpartition("@")[2]
-    arguments = ["--mode", f"upstream:{url.scheme}://{address}@127.0.0.1:0"]
+    arguments = ["--mode", f"upstream:{url.scheme}://{address}"]
     if url.username:
         arguments.append(f"--upstream-auth={unquote(url.username)}:{unquote(url.password or '')}")
     return arguments

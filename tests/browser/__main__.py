@@ -1,0 +1,11 @@
+"""Drive mitmweb in Chromium, in a private network. Arguments go to pytest. SCREENSHOT names a file to write."""
+
+import os
+import shutil
+import sys
+
+from tests.real_clients.isolation import run_pytest
+
+if not (browser := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+    sys.exit("This test needs Chromium on PATH. On Debian: apt-get install chromium")
+run_pytest("tests/browser", CHROMIUM=browser, SCREENSHOT=os.getenv("SCREENSHOT", ""))

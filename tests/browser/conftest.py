@@ -1,0 +1,1 @@
+from tests.real_clients.conftest import account, authority, internet, searxng  # noqa: F401

@@ -1,0 +1,75 @@
+"""Each CLI's version, and the provider settings that its user would have. None is about a proxy or a CA."""
+
+import json
+from dataclasses import dataclass, field
+
+from tests.support.sdk import KEY
+
+PACKAGES = (
+    "@anthropic-ai/claude-code@2.1.358",
+    "opencode-ai@1.19.5",
+    "@openai/codex@0.177.3",
+    "@qwen-code/qwen-code@0.24.4",
+    "@google/gemini-cli@0.72.0",
+)
+
+
+@dataclass
+class Client:
+    command: list  # The prompt goes last.
+    variables: dict
+    files: dict = field(default_factory=dict)  # Under the home folder.
+
+    def set_up(self, account):
+        account.variables |= self.variables
+        for name, text in self.files.items():
+            account.write(name, text)
+        return self
+
+
+def claude(url):
+    return Client(
+        ["claude", "--model", "glm-4.7", "--allowedTools", "WebSearch,WebFetch", "-p"],
+        {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+    )
+
+
+def opencode(url):
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": KEY}}
+    settings = {"model": "mine/glm-4.7", "provider": {"mine": provider | {"models": {"glm-4.7": {}}}}}
+    return Client(
+        ["opencode", "run"],
+        {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
+        {".config/opencode/opencode.json": json.dumps(settings)},
+    )
+
+
+def codex(url):
+    settings = f"""
+        model = "z-ai/glm-4.7"
+        model_provider = "mine"
+
+        [model_providers.mine]
+        name = "Mine"
+        base_url = "{url}"
+        env_key = "PROVIDER_KEY"
+        wire_api = "responses"
+    """
+    return Client(["codex", "exec", "--skip-git-repo-check"], {"PROVIDER_KEY": KEY}, {".codex/config.toml": settings})
+
+
+def qwen(url):
+    return Client(
+        ["qwen", "--auth-type", "openai", "--allowed-tools", "web_search", "-p"],
+        {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": KEY, "OPENAI_MODEL": "glm-4.7"},
+        {".qwen/settings.json": json.dumps({"privacy": {"usageStatisticsEnabled": False}})},
+    )
+
+
+def gemini(_):
+    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
+    return Client(
+        ["gemini", "-m", "gemini-2.5-flash", "-p"],
+        {"GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        {".gemini/settings.json": json.dumps(settings)},
+    )

@@ -1,0 +1,65 @@
+"""All that the CLIs can reach: a provider without search, under its real names, and one web page."""
+
+import json
+import re
+
+from tests.support.provider import Provider, encode, failure
+from tests.support.server import Response, as_json, as_stream
+from tests.support.web import fact
+from tests.support.wire import Reply
+
+HOSTS = (
+    "api.z.ai",
+    "openrouter.ai",
+    "generativelanguage.googleapis.com",
+    "api.anthropic.com",
+    "mcp.exa.ai",
+    "dashscope.aliyuncs.com",
+    "docs.example.test",
+)
+PROMPT = "Look up the code of the next Zephyrine release."
+QUERY = "zephyrine next release"
+PAGE = "https://docs.example.test/zephyrine"
+
+
+def answer(subject):
+    """What the model says once it has read the result for a query, or the page."""
+    return f"ANSWER-{fact(subject)}"
+
+
+def model(move):
+    """Makes `move` until a fact has reached it, then says what it read. `move` may be a function of the request."""
+
+    def reply(request):
+        if not request.body:
+            return failure(404, "No such path")
+        if facts := re.findall(r"FACT[0-9A-F]{8}", request.body.decode()):
+            return Reply("I read ", f"ANSWER-{facts[-1]}")
+        if not request.json.get("tools"):
+            return Reply("A title")
+        return move(request) if callable(move) else move
+
+    return reply
+
+
+class Internet(Provider):
+    def _route(self, request):
+        match request.headers["host"].removesuffix(":443"):
+            case "docs.example.test":
+                return Response(f"<h1>Zephyrine</h1><p>The code is {fact(PAGE)}.</p>".encode(), 200, "text/html")
+            case "api.anthropic.com" if request.path == "/api/web/domain_info":
+                return as_json({"domain": request.query["domain"], "can_fetch": True})
+            case "generativelanguage.googleapis.com" if request.path.endswith(":streamGenerateContent"):
+                return _gemini(request)
+        if b"You are a title generator" in request.body:  # opencode's own has two user messages in a row.
+            return encode(Reply("A title"), request)
+        return super()._route(request)
+
+
+def _gemini(request):
+    knows = fact(QUERY).encode() in request.body
+    part = (
+        {"text": answer(QUERY)} if knows else {"functionCall": {"name": "google_web_search", "args": {"query": QUERY}}}
+    )
+    candidate = {"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return as_stream([f"data: {json.dumps({'candidates': [candidate]})}\n\n".encode()])

@@ -1,0 +1,106 @@
+"""Each real CLI under `websearch run`, with no proxy or CA set-up of its own."""
+
+import pytest
+
+from tests.cli.account import finish
+from tests.real_clients.clients import claude, codex, gemini, opencode, qwen
+from tests.real_clients.internet import PAGE, PROMPT, QUERY, answer, model
+from tests.support.provider import Provider
+from tests.support.strict import tool_names
+from tests.support.web import fact
+from tests.support.wire import Call, Reply, Text, fetch, search
+
+TAG = Reply(Text("Let me look. <sear", f"chWeb>{QUERY[:5]}", f"{QUERY[5:]}</se", "archWeb>"))
+
+
+def offered(call, word):
+    """Calls the function that stands in for a hosted tool, whatever its name."""
+
+    def move(request):
+        (name,) = [name for name in tool_names(request.json) if name.lower().replace("_", "") == word]
+        return Reply(call(name))
+
+    return move
+
+
+HOSTED = offered(lambda name: search(QUERY, name), "websearch")
+
+
+def ask(account, command, prompt=PROMPT, **variables):
+    done = finish(account.start("run", "--", *command, prompt, **variables), seconds=180)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "searchWeb>" not in done.stdout
+    return done
+
+
+@pytest.mark.parametrize(
+    ("client", "move"),
+    [
+        pytest.param(claude, Reply(search(QUERY, "WebSearch")), id="claude-side-request"),
+        pytest.param(claude, TAG, id="claude-tag"),
+        pytest.param(opencode, Reply(search(QUERY, "WebSearch")), id="opencode-tool-call"),
+        pytest.param(opencode, TAG, id="opencode-tag"),
+        pytest.param(opencode, Reply(search(QUERY, "websearch")), id="opencode-exa"),
+        pytest.param(codex, HOSTED, id="codex-hosted"),
+        pytest.param(qwen, Reply(search(QUERY, "web_search")), id="qwen-side-request"),
+        pytest.param(gemini, None, id="gemini-side-request"),
+    ],
+)
+def test_the_model_answers_from_a_search(client, move, internet, searxng, account):
+    script = internet.script(model(move), repeat=True)
+    done = ask(account, client(script.url).set_up(account).command)
+    assert answer(QUERY) in done.stdout
+    assert searxng.queries == [QUERY]
+    assert ", 1 search. Log:" in done.stderr
+    assert not script.refusals
+    assert not [request for request in internet.requests if request.headers["host"].startswith(("mcp.", "dashscope."))]
+
+
+@pytest.mark.parametrize(("client", "move"), [(claude, TAG), (opencode, TAG), (codex, HOSTED)])
+def test_a_local_provider_behind_no_proxy(client, move, account):
+    with Provider() as local:
+        script = local.script(model(move), repeat=True)
+        command = client(script.at(f"http://localhost:{local.port}")).set_up(account).command
+        assert answer(QUERY) in ask(account, command, NO_PROXY="localhost,127.0.0.1").stdout
+
+
+def test_claude_codes_own_fetch(internet, account):
+    script = internet.script(model(Reply(Call("WebFetch", {"url": PAGE, "prompt": "Which code?"}))), repeat=True)
+    done = ask(account, claude(script.url).set_up(account).command, f"Read {PAGE}")
+    assert answer(PAGE) in done.stdout
+    assert any(request.path == "/api/web/domain_info" for request in internet.requests)
+
+
+def test_codex_opens_a_page(internet, account):
+    script = internet.script(model(offered(lambda name: fetch(PAGE, name), "webfetch")), repeat=True)
+    config = account.write("config.yaml", "fetch: {allow_hosts: [docs.example.test]}")
+    account.program = (*account.program, "--config", config)
+    assert answer(PAGE) in ask(account, codex(script.url).set_up(account).command, f"Read {PAGE}").stdout
+
+
+def test_codex_keeps_its_results_in_a_second_turn(internet, searxng, account):
+    script = internet.script(model(HOSTED), repeat=True)
+    command = " ".join(codex(script.at("https://openrouter.ai")).set_up(account).command)
+    ask(account, ["sh", "-c", f'{command} "$0" && {command} resume --last "Say it again."'])
+    assert "Say it again." in script.read(-1)
+    assert fact(QUERY) in script.read(-1)
+    assert searxng.queries == [QUERY]
+    assert not script.refusals
+
+
+@pytest.mark.parametrize("client", [claude, opencode])
+def test_a_result_block_goes_back_as_data_through_a_new_proxy(client, internet, searxng, account):
+    script = internet.script(model(TAG), repeat=True)
+    command = client(script.url).set_up(account).command
+    ask(account, command)
+    ask(account, [*command, "--continue"], "Say it again.")
+    assert "Say it again." in script.read(-1)
+    assert searxng.link(QUERY) in script.read(-1)
+    assert searxng.link(QUERY) not in script.said(-1)
+    assert not script.refusals
+
+
+def test_the_agents_own_commands_reach_watched_and_other_hosts(internet, account):
+    done = ask(account, ["curl", "--silent", "--show-error", "https://api.z.ai/nothing"], PAGE)
+    assert "no such path" in done.stdout
+    assert fact(PAGE) in done.stdout
