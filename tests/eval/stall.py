@@ -4,6 +4,8 @@ import argparse
 import itertools
 import json
 import multiprocessing
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -57,6 +59,13 @@ def chat(words, **more):
     return {"model": "m", "messages": [{"role": "user", "content": words}], **more}
 
 
+def occupy_cores():
+    """As much competition for the CPU as three workers bring, with no work for the proxy."""
+    spin = f"import time\nend = time.time() + {CONTROL_SECONDS}\nwhile time.time() < end: pass"
+    for process in [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(3)]:
+        process.wait()
+
+
 def worst_gap(client, url, action):
     """In milliseconds, while `action` runs."""
     arrivals = []
@@ -74,17 +83,22 @@ def worst_gap(client, url, action):
 def measure(base, folder, rounds):
     config = {"search": {"read_pages": PAGES, "cache_seconds": 0}, "fetch": {"allow_hosts": ["127.0.0.1"]}}
     url = f"{base}/v1/chat/completions"
-    controls, gaps, answers = [], [], []
+    answers = []
     with Mitm(folder, base, config) as proxy, proxy.client() as listener, proxy.client() as asker:
 
         def search():
             reply = asker.post(url, json=chat("Perform a web search for the query: quokka limit"))
             answers.append(sum(f"ANSWER{number}" in reply.text for number in range(PAGES)))
 
-        for _ in range(rounds):
-            controls.append(worst_gap(listener, url, lambda: time.sleep(CONTROL_SECONDS)))
-            gaps.append(worst_gap(listener, url, search))
-    return controls, gaps, answers
+        actions = {
+            "Control, no search": lambda: time.sleep(CONTROL_SECONDS),
+            "Control, three busy processes": occupy_cores,
+            "Reading five pages": search,
+        }
+        gaps = {name: [] for name in actions}
+        for _, (name, action) in itertools.product(range(rounds), actions.items()):
+            gaps[name].append(worst_gap(listener, url, action))
+    return gaps, answers
 
 
 def main():
@@ -95,11 +109,11 @@ def main():
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
     theirs.close()
     with tempfile.TemporaryDirectory() as folder:
-        controls, gaps, answers = measure(ours.recv(), Path(folder), rounds)
+        gaps, answers = measure(ours.recv(), Path(folder), rounds)
     print(
         f"Worst gap per round in ms, with an event every {TICK_SECONDS * 1000:.0f} ms. The first round starts workers."
     )
-    for name, values in (("Control, no search", controls), ("Reading five pages", gaps)):
+    for name, values in gaps.items():
         print(f"{name}: median {median(values):.0f}, worst {max(values):.0f}; rounds", *(f"{v:.0f}" for v in values))
     print("Pages whose last line reached the reply, per round:", *answers)
 
