@@ -79,6 +79,15 @@ def test_a_bent_client_call_beside_a_search_comes_out_straight():
     assert (call["id"], call["function"]["name"], call["function"]["arguments"]) == ("2", "read_file", '{"p": 1}')
 
 
+def test_a_search_after_a_client_call_with_the_same_index_and_no_id():
+    deltas = [delta("", "read_file", index=0), delta('{"p":', index=0), delta(" 1}", index=0)]
+    played = play("chat", chat(*deltas, delta(A, "web_search", index=0)))
+    assert played.web.queries == ["a"]
+    assert [call["function"]["arguments"] for call in played.whole["choices"][0]["message"]["tool_calls"]] == [
+        '{"p": 1}'
+    ]
+
+
 def edited(dialect, change, *parts):
     events = [change(event) for event in wire.events(stream(dialect, *parts))]
     return b"".join(wire.frame(event) for event in events if event)

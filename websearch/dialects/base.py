@@ -58,10 +58,6 @@ class Dialect(ABC):
     writer: ClassVar[type[Writer]]
 
     @abstractmethod
-    def is_plain_delta(self, frame: bytes) -> bool:
-        """Without parsing: the event can do no more than add to a part. When in doubt, False."""
-
-    @abstractmethod
     def as_stream(self, body: Json) -> bytes | None:
         """An unstreamed reply as the stream it would have been, or None if `body` is no reply."""
 

@@ -11,6 +11,8 @@ from websearch.dialects import jsons, sse
 from websearch.dialects.jsons import Json
 
 Kind = Literal["search", "fetch"]
+# An event that only adds "text" to a part, or only "arguments" to a call that has begun. When in doubt, "other".
+Glance = Literal["text", "arguments", "other"]
 Slot = tuple[Json, str]  # Where in an event a text stands.
 
 
@@ -175,6 +177,10 @@ class Decoder(ABC):
     def _open(self, part: Part) -> Part:
         self.parts.append(part)
         return part
+
+    @abstractmethod
+    def glance(self, frame: bytes) -> Glance:
+        """What an event is, as far as its bytes tell without parsing."""
 
     @abstractmethod
     def _read(self, event: Event, data: Json) -> None: ...

@@ -77,6 +77,9 @@ class _Handler(ReplayHandler):
 
     async def close(self, abandoned: bool) -> None:
         """ReplayHandler cannot be cancelled, and would leave the provider generating."""
+        for transport in self.transports.values():
+            if transport.writer:
+                transport.writer.close()
         sockets = [transport.handler for transport in self.transports.values() if transport.handler]
         for task in (*sockets, *self.wakeup_timer):  # The timer is HTTP/2's keep-alive.
             task.cancel("the follow-up is over")
@@ -110,7 +113,7 @@ class FollowUps:
 
     async def ask(self, body: bytes) -> Body:
         flow = self._flow(body)
-        handler = _Handler(flow, keys.redactor(flow.request))
+        handler = _Handler(flow, keys.KeyMask(flow.request))
         abandoned = True
         try:
             await handler.server_event(events.Start())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from urllib.parse import unquote
 
 from mitmproxy import http
@@ -14,12 +15,21 @@ _SECRET_PARAMETER = re.compile(rf"([?&][\w.-]{{0,40}}?(?:{_SECRET_NAME})[\w.-]{{
 _SHORTEST_KEY = 8  # Local servers take a word such as "none", which must stay readable elsewhere.
 
 
-def redactor(request: http.Request) -> Callable[[str], str]:
-    """Masks the keys that `request` carries now."""
-    values = [value.decode(errors="replace") for name, value in request.headers.fields if _SECRET_HEADER.search(name)]
-    keys = [value.rpartition(" ")[2] for value in values]
-    keys += [form(match[2]) for match in _SECRET_PARAMETER.finditer(request.path) for form in (str, unquote)]
-    return Redactor(keys, shortest=_SHORTEST_KEY)
+class KeyMask:
+    """Masks the keys that a request carries now. Most turns never use it, so it looks for them only then."""
+
+    def __init__(self, request: http.Request) -> None:
+        self._fields, self._path = request.headers.fields, request.path
+
+    def __call__(self, text: str) -> str:
+        return self._redactor(text)
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        values = [value.decode(errors="replace") for name, value in self._fields if _SECRET_HEADER.search(name)]
+        keys = [value.rpartition(" ")[2] for value in values]
+        keys += [form(match[2]) for match in _SECRET_PARAMETER.finditer(self._path) for form in (str, unquote)]
+        return Redactor(keys, shortest=_SHORTEST_KEY)
 
 
 def redact(flow: http.HTTPFlow) -> None:

@@ -3,6 +3,7 @@
 The steps are saved in flow dumps, so their keys may be added to but never changed.
 """
 
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -17,6 +18,8 @@ from websearch.turn.reply import Reply
 from websearch.turn.toolbox import summary
 
 KEY = "websearch"
+# mitmweb does not wrap lines.
+_WRAPPER = textwrap.TextWrapper(88, "    ", "    ", break_long_words=False, break_on_hyphens=False)
 _PLURALS = {"search": "searches", "fetch": "fetches"}
 
 
@@ -65,5 +68,6 @@ def as_text(report: Json) -> str:
         lines = [f"{kind.upper()}  {step.get('target', '')}".rstrip()]
         if "summary" in step:
             lines += [f"  ({step['summary']})", ""]
-        sections.append("\n".join(lines + [f"    {line}".rstrip() for line in step["text"].split("\n")]))
+        lines += [_WRAPPER.fill(line) for line in step["text"].split("\n")]
+        sections.append("\n".join(lines))
     return printable("\n\n".join(sections))

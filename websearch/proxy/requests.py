@@ -22,8 +22,6 @@ from websearch.turn.whole import Answer, replace_whole
 
 logger = logging.getLogger(__name__)
 
-_SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id", "x-session-id", "session-id", "session_id")
-
 
 @dataclass
 class _Open:
@@ -73,10 +71,9 @@ class Requests:
         if len(body) > limits.REQUEST_BYTES:
             return
         native = services.hosts.is_native(request.host, request.port)
-        session = next(filter(None, map(request.headers.get, _SESSION_HEADERS)), "")
         model_request = side = None
         if dialect := dialects.for_path(request.path):
-            model_request = ModelRequest(dialect, body, services.config, native, session)
+            model_request = ModelRequest(dialect, body, services.config, native, request.headers)
             side = sentence.recognise(model_request)
         elif recognise := clients.recogniser(request.host, request.path):
             side = recognise(Incoming(request.host, request.path, request.headers, body))
@@ -92,7 +89,7 @@ class Requests:
             self._status.changed()
 
     async def _answer_side_request(self, flow: http.HTTPFlow, side: SideRequest) -> None:
-        hide = keys.redactor(flow.request)
+        hide = keys.KeyMask(flow.request)
         work = self._services.toolbox.run(side.call, replace(side.asker, hide=hide), side.hosted)
         if outcome := await seam.while_client_waits(flow, work):
             flow.response = _response(side.answer(outcome))
@@ -125,7 +122,7 @@ class Requests:
 
     def _turn(self, flow: http.HTTPFlow, request: ModelRequest) -> Turn:
         ask = followup.FollowUps(flow, request.config.intercept.stall_timeout).ask
-        return Turn(request, lambda: self._services.toolbox, self._memory, ask, keys.redactor(flow.request))
+        return Turn(request, lambda: self._services.toolbox, self._memory, ask, keys.KeyMask(flow.request))
 
     def _relay(self, state: _Open, request: ModelRequest, decode: encodings.Decode) -> None:
         flow, turn = state.flow, self._turn(state.flow, request)
@@ -152,7 +149,7 @@ class Requests:
             return
         try:
             if state.streamed_error:
-                keys.store_body(flow, bytes(state.streamed_error), keys.redactor(flow.request))
+                keys.store_body(flow, bytes(state.streamed_error), keys.KeyMask(flow.request))
             elif state.await_body and state.request:
                 turn = self._turn(flow, state.request)
                 work = replace_whole(turn, response.get_content(strict=False) or b"")

@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from mitmproxy import ctx, http
 from mitmproxy.flow import Error
-from mitmproxy.proxy import commands, events
+from mitmproxy.proxy import commands, events, server_hooks
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http as core
 
@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 # mitmproxy 12 gives errors a code of its own, and 11 an HTTP status.
 _CANCEL: Any = getattr(getattr(core, "ErrorCode", None), "CANCEL", 499)
+# A hook costs as much as several events, so a reply waits this long for one unless its source is at work.
+_HOOK_DELAY = 0.5
 _work_by_flow: dict[str, asyncio.Task[Any]] = {}
 
 
@@ -27,6 +29,7 @@ class Source(Protocol):
 
     outbox: list[bytes]
     changed: asyncio.Event
+    at_work: bool
     finished: bool
     cut_off: bool
 
@@ -70,6 +73,7 @@ class WebsearchWakeHook(commands.StartHook):
 class SplicedStream(core.HttpStream):
     _splice: Splice | None = None
     _was_spliced = False
+    _hooked = False
     _provider_done = False
 
     def handle_event(self, event: events.Event) -> CommandGenerator[None]:
@@ -93,9 +97,11 @@ class SplicedStream(core.HttpStream):
             response.headers.pop("content-encoding", None)
             if self.flow.request.http_version == "HTTP/1.1":
                 response.headers["transfer-encoding"] = "chunked"
-        yield from super().start_response_stream()
-        if self._splice:
-            yield self._wake(self._splice.source)
+            yield core.SendHttp(core.ResponseHeaders(self.stream_id, response), self.context.client)
+            self.server_state = self.state_stream_response_body
+            yield commands.RequestWakeup(_HOOK_DELAY)
+        else:
+            yield from super().start_response_stream()
 
     def state_wait_for_response_headers(self, event: core.ResponseHeaders) -> CommandGenerator[None]:
         yield from super().state_wait_for_response_headers(event)
@@ -103,12 +109,6 @@ class SplicedStream(core.HttpStream):
         if response and isinstance(response.stream, Splice):  # The flow was killed, or has no body after all.
             unused, response.stream = response.stream, False
             unused.source.cancel()
-
-    def _wake(self, source: Source) -> commands.Command:
-        hook = WebsearchWakeHook(source.changed)
-        # As for a child layer's hook: its completion comes here, and nothing is paused meanwhile.
-        hook.blocking = self  # type: ignore[assignment]
-        return hook
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
         if self._splice:
@@ -120,15 +120,16 @@ class SplicedStream(core.HttpStream):
 
     def _handle_spliced(self, splice: Splice, event: events.Event) -> CommandGenerator[None]:
         source = splice.source
-        woken = False
         if type(event) is core.ResponseData:
             splice.feed(event.data)
         elif isinstance(event, core.ResponseEndOfMessage | core.ResponseProtocolError):
             self._provider_done = True
             source.end((event.message or "connection lost") if isinstance(event, core.ResponseProtocolError) else "")
         elif isinstance(event, events.HookCompleted):
-            woken = True
+            self._hooked = False
             source.changed.clear()
+        elif isinstance(event, events.Wakeup):
+            pass
         else:
             if isinstance(event, core.RequestProtocolError):
                 self._splice = None
@@ -145,8 +146,12 @@ class SplicedStream(core.HttpStream):
             yield core.SendHttp(core.ResponseData(self.stream_id, data), self.context.client)
         if source.finished:
             yield from self._finish(source)
-        elif woken:
-            yield self._wake(source)
+        elif not self._hooked and (source.at_work or isinstance(event, events.CommandCompleted)):
+            self._hooked = True
+            hook = WebsearchWakeHook(source.changed)
+            # As for a child layer's hook: its completion comes here, and nothing is paused meanwhile.
+            hook.blocking = self  # type: ignore[assignment]
+            yield hook
 
     def _finish(self, source: Source) -> CommandGenerator[None]:
         self._splice = None
@@ -172,6 +177,12 @@ class Waker:
 
     async def websearch_wake(self, changed: asyncio.Event) -> None:
         await changed.wait()
+
+    def server_disconnected(self, data: server_hooks.ServerConnectionHookData) -> None:
+        """With a hook pending, mitmproxy can cancel a connection twice and so skip closing it."""
+        handler = ctx.master.addons.get("proxyserver").connections.get(data.client.id)
+        if handler and (transport := handler.transports.get(data.server)) and transport.writer:
+            transport.writer.close()
 
 
 def install() -> None:

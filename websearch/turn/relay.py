@@ -29,6 +29,7 @@ class Relay:
         self.turn = turn
         self.outbox: list[bytes] = []
         self.changed = asyncio.Event()
+        self.at_work = False  # Output may now come at any time. Before, only a stall causes any.
         self.finished = False
         self.altered = False
         self.cut_off = False  # A stream that passed unread broke off, and the client's must too.
@@ -110,7 +111,7 @@ class Relay:
             self.end(f"it was silent for {self._stall_timeout:g} s (`intercept.stall_timeout`)")
 
     def _start_reading(self) -> None:
-        self._mode = "reading"
+        self._mode, self.at_work = "reading", True
         self._task = asyncio.create_task(self._read(), name="websearch turn")
 
     async def _read(self) -> None:

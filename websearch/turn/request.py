@@ -1,6 +1,7 @@
 """A client's model request: what must change on the way up, and whose calls are whose."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 
 from websearch.config import Config
@@ -14,6 +15,7 @@ from websearch.turn.housekeeping import is_housekeeping
 from websearch.turn.names import kind_of
 from websearch.turn.recall import Memory, Recaller
 
+_SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id", "x-session-id", "session-id", "session_id")
 _NAMES_A_SEARCH = re.compile(r"web.?search|search.?web|browser_search", re.IGNORECASE)
 _DEFERRED_LIST = re.compile(r"deferred tools|ToolSearch|tool_search")
 _DEFERRED_NAME = re.compile(r'^(?:([\w.-]+)|- "([\w.-]+)":.*)$', re.MULTILINE)
@@ -22,9 +24,16 @@ _DEFERRED_NAME = re.compile(r'^(?:([\w.-]+)|- "([\w.-]+)":.*)$', re.MULTILINE)
 class ModelRequest:
     """Most requests need no change and get no web call, so nothing is parsed until it is asked for."""
 
-    def __init__(self, dialect: Dialect, raw: bytes, config: Config, native: bool = False, session: str = "") -> None:
+    def __init__(
+        self,
+        dialect: Dialect,
+        raw: bytes,
+        config: Config,
+        native: bool = False,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         self.dialect, self.raw, self.config, self.native = dialect, raw, config, native
-        self._session = session
+        self._headers = {} if headers is None else headers
         self.hosted: dict[Kind, Hosted] = {}
         self._own_names: set[str] = set()
 
@@ -67,7 +76,8 @@ class ModelRequest:
     def session(self) -> str:
         user = jsons.string(jsons.obj(self.body.get("metadata")).get("user_id"))
         in_metadata = jsons.string((jsons.parse(user) or {}).get("session_id")) or user.partition("_session_")[2]
-        return self._session or in_metadata or jsons.string(self.body.get("prompt_cache_key"))
+        in_header = next(filter(None, map(self._headers.get, _SESSION_HEADERS)), "")
+        return in_header or in_metadata or jsons.string(self.body.get("prompt_cache_key"))
 
     @cached_property
     def _declared(self) -> set[str]:

@@ -1,12 +1,22 @@
 """The fast path: passing events on with hardly any parsing, until one may hold a call."""
 
+import re
+
 from websearch import limits
-from websearch.dialects import sse
+from websearch.dialects import jsons, sse
 from websearch.dialects.base import Dialect
-from websearch.dialects.stream import Event, Part
+from websearch.dialects.stream import Event
 from websearch.turn.calls import bare_name
 from websearch.turn.leaks import SUSPECT, opening
 from websearch.turn.names import kind_of, may_become_web_name
+
+# Every string in an event that could be the model's text, in any dialect.
+_TEXTS = re.compile(rb'"(?:text|thinking|content|reasoning\w*|summary|delta)"\s*:\s*("(?:[^"\\]++|\\.)++")')
+
+
+def _decoded(literal: bytes) -> str:
+    text = literal.decode(errors="replace")
+    return jsons.string((jsons.parse(f'{{"":{text}}}') or {}).get("")) if "\\" in text else text[1:-1]
 
 
 class Skimmer:
@@ -15,12 +25,10 @@ class Skimmer:
     def __init__(self, dialect: Dialect) -> None:
         self.alerted = False
         self.framer = sse.Framer()
-        self._is_plain_delta = dialect.is_plain_delta
         self._decoder = dialect.decoder()  # Sees only the events that are parsed.
         self._has_substance = False
         self._held: list[bytes] = []
         self._opener = ""  # The held text, which ends in what may be the start of a call.
-        self._opener_part: Part | None = None
 
     @property
     def saw_whole_reply(self) -> bool:
@@ -29,17 +37,29 @@ class Skimmer:
     def feed(self, data: bytes) -> bytes:
         passed = []
         for frame in self.framer.feed(data):
-            if self._has_substance and not self._held and self._is_plain_delta(frame) and not SUSPECT.search(frame):
+            glance = self._decoder.glance(frame) if self._has_substance else "other"
+            if not self._held and (glance == "arguments" or (glance == "text" and not SUSPECT.search(frame))):
                 passed.append(frame)
                 continue
-            self.alerted = self._is_alarming(self._decoder.read(frame)) or len(self._held) > limits.HELD_EVENTS
-            if self.alerted:
+            if glance == "text" and len(texts := _TEXTS.findall(frame)) == 1:
+                self.alerted = self._opens_a_call(_decoded(texts[0]))
+            else:
+                self.alerted = self._is_alarming(self._decoder.read(frame))
+            if self.alerted or len(self._held) > limits.HELD_EVENTS:
+                self.alerted = True
                 break
             self._held.append(frame)
             if not self._opener:
                 passed += self._held
                 self._held.clear()
         return b"".join(passed)
+
+    def _opens_a_call(self, text: str) -> bool:
+        """Joining the texts of two parts can only raise a false alarm, which the full reader dismisses."""
+        text = self._opener + text
+        verdict = opening(text)
+        self._opener = text if verdict == "partial" else ""
+        return verdict == "whole"
 
     def _is_alarming(self, event: Event) -> bool:
         for piece in event.pieces:
@@ -49,14 +69,8 @@ class Skimmer:
                 if kind_of(bare_name(part.name)) or (not part.named and may_become_web_name(part.name)):
                     return True
                 self._opener = ""
-            elif piece.text and part.kind != "other":
-                text = self._opener + piece.text if part is self._opener_part else piece.text
-                verdict = opening(text)
-                if verdict == "whole":
-                    return True
-                self._opener, self._opener_part = text if verdict == "partial" else "", part
-            if part.closed and part is self._opener_part:
-                self._opener = ""
+            elif piece.text and part.kind != "other" and self._opens_a_call(piece.text):
+                return True
         if event.closing:
             self._opener = ""
         return event.closing and (not self._has_substance or bool(self._decoder.error))

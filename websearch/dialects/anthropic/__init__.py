@@ -23,9 +23,6 @@ class Anthropic(Dialect):
     decoder = AnthropicDecoder
     writer = AnthropicWriter
 
-    def is_plain_delta(self, frame: bytes) -> bool:
-        return frame.startswith((b"event: content_block_delta", b"event:content_block_delta"))
-
     def as_stream(self, body: Json) -> bytes | None:
         if "content" not in body or not (body.get("type") == "message" or body.get("role") == "assistant"):
             return None

@@ -2,7 +2,7 @@
 
 from websearch.dialects import jsons
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Decoder, Event, Part, Piece
+from websearch.dialects.stream import Decoder, Event, Glance, Part, Piece
 
 _BLOCK_OF_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "thinking"}
 
@@ -14,6 +14,11 @@ class AnthropicDecoder(Decoder):
         super().__init__()
         self.stop_fields: Json = {}
         self._by_index: dict[int | None, Part] = {}
+
+    def glance(self, frame: bytes) -> Glance:
+        if not frame.startswith((b"event: content_block_delta", b"event:content_block_delta")):
+            return "other"
+        return "arguments" if b'"partial_json":' in frame else "text"
 
     def _read(self, event: Event, data: Json) -> None:
         index = jsons.integer(data.get("index"))

@@ -1,6 +1,5 @@
 """OpenAI's Chat Completions dialect."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from websearch.dialects import jsons
@@ -12,8 +11,6 @@ from websearch.dialects.history import Recall
 from websearch.dialects.jsons import Json
 from websearch.dialects.stream import frames
 
-_MORE_THAN_TEXT = re.compile(rb'"(?:tool_calls"\s*:\s*[\[{]\s*[{"]|finish_reason"\s*:\s*"[^"]|error"\s*:)')
-
 
 class Chat(Dialect):
     name = "chat"
@@ -22,9 +19,6 @@ class Chat(Dialect):
     joins_text = True
     decoder = ChatDecoder
     writer = ChatWriter
-
-    def is_plain_delta(self, frame: bytes) -> bool:
-        return b'"delta"' in frame and not _MORE_THAN_TEXT.search(frame)
 
     def as_stream(self, body: Json) -> bytes | None:
         if not isinstance(body.get("choices"), list) or body.get("error"):

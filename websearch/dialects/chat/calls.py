@@ -40,6 +40,9 @@ class CallAssembler:
         call.item |= {key: value for key, value in delta.items() if value and key not in _OWN_KEYS}
         return call.add(fragment, (delta, "function"))
 
+    def is_named(self, index: int) -> bool:
+        return index in self._by_index and self._by_index[index].named
+
     def _candidate(self, index: int | None, call_id: str, name: str) -> Part | None:
         known = self._by_id.get(call_id)
         if known and (index is None or not name):
@@ -65,5 +68,5 @@ def _starts_another(call: Part, call_id: str, name: str, fragment: str) -> bool:
     if not name or not call.name:
         return False
     if name != call.name:
-        return _is_whole(call)
+        return call.named
     return opens_arguments and _is_whole(call) and call.text not in ("{}", fragment)

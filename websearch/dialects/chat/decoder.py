@@ -1,15 +1,24 @@
 """Reading a Chat Completions stream."""
 
+import re
 from typing import Any, Literal
 
 from websearch.dialects import jsons
 from websearch.dialects.chat.calls import CallAssembler
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Decoder, Event, Part, Piece, Slot
+from websearch.dialects.stream import Decoder, Event, Glance, Part, Piece, Slot
 
 REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text")
 _READ_KEYS = ("role", "content", "tool_calls", "reasoning_details", *REASONING_KEYS)
 _OTHER_CONTENT = ("refusal", "function_call", "audio", "images")
+_FINISHES = re.compile(rb'finish_reason"\s*:\s*"[^"]')
+_HAS_TEXT = re.compile(rb'(?:content|reasoning\w*)"\s*:\s*(?:"[^"]|\[[^\]])')
+_NO_CALLS = re.compile(rb'"tool_calls": ?(?:null|\[\])')
+_BLANKS = rb'(?:"(?:id|name)": ?(?:null|""), ?|"type": ?(?:null|"function"), ?)*+'
+_MORE_ARGUMENTS = re.compile(
+    rb'"tool_calls": ?\[\{%b"index": ?(\d{1,9}), ?%b' % (_BLANKS, _BLANKS)
+    + rb'"function": ?\{%b"arguments": ?"(?:[^"\\]++|\\.)*+"\}\}\]' % _BLANKS
+)
 _DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
@@ -24,6 +33,16 @@ class ChatDecoder(Decoder):
         self._reasoning_keys: set[str] = set()
         self._details: list[Json] = []
         self._extras: Json = {}
+
+    def glance(self, frame: bytes) -> Glance:
+        if b'"delta"' not in frame or b'"error"' in frame or _FINISHES.search(frame):
+            return "other"
+        calls = frame.find(b'"tool_calls"')
+        if calls < 0 or _NO_CALLS.match(frame, calls):
+            return "text"
+        match = _MORE_ARGUMENTS.match(frame, calls)
+        is_alone = match and self._calls.is_named(int(match[1])) and not _HAS_TEXT.search(frame)
+        return "arguments" if is_alone else "other"
 
     def _read(self, event: Event, data: Json) -> None:
         choices = jsons.objects(data.get("choices"))

@@ -1,6 +1,5 @@
 """OpenAI's Responses dialect."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from websearch.dialects import jsons
@@ -11,8 +10,6 @@ from websearch.dialects.responses import history
 from websearch.dialects.responses.decoder import ResponsesDecoder
 from websearch.dialects.responses.writer import ResponsesWriter, item_events, message_item
 from websearch.dialects.stream import frames
-
-_DELTA = re.compile(rb'(?:event: ?|data: ?\{"type": ?")response\.[a-z_]+\.delta\b')
 
 
 def _is_hosted(tool: Json) -> bool:
@@ -26,9 +23,6 @@ class Responses(Dialect):
     hosted_blocks_carry_results = False
     decoder = ResponsesDecoder
     writer = ResponsesWriter
-
-    def is_plain_delta(self, frame: bytes) -> bool:
-        return _DELTA.match(frame) is not None
 
     def as_stream(self, body: Json) -> bytes | None:
         status = body.get("status") or "completed"

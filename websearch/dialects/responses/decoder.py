@@ -1,12 +1,14 @@
 """Reading a Responses stream."""
 
 import copy
+import re
 from dataclasses import dataclass, field
 
 from websearch.dialects import jsons
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Decoder, Event, Part, Piece, Slot
+from websearch.dialects.stream import Decoder, Event, Glance, Part, Piece, Slot
 
+_DELTA = re.compile(rb'(?:event: ?|data: ?\{"type": ?")response\.(?:(function_call_arguments)|[a-z_]+)\.delta\b')
 _RUN_BY_PROVIDER = ("web_search", "web_extractor", "file_search", "code_interpreter", "image_generation", "mcp")
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
 # For each family of text events: the item's type, the list that holds the text, and the type of its entries.
@@ -47,6 +49,10 @@ class ResponsesDecoder(Decoder):
         super().__init__()
         self.items: list[Item] = []
         self._known: dict[str | int, Item] = {}
+
+    def glance(self, frame: bytes) -> Glance:
+        match = _DELTA.match(frame)
+        return "other" if not match else "arguments" if match[1] else "text"
 
     def _read(self, event: Event, data: Json) -> None:
         kind = jsons.string(data.get("type"))
