@@ -12,7 +12,7 @@ from websearch.text import one_line
 from websearch.turn.followup import Exchange, follow_up_body
 from websearch.turn.leaks import open_fence
 from websearch.turn.outcome import Outcome
-from websearch.turn.provider import Ask, Body, ProviderError, TooLargeError, batches
+from websearch.turn.provider import Ask, Body, ProviderError, UnreadableError, batches
 from websearch.turn.recall import Memory
 from websearch.turn.reply import Reply
 from websearch.turn.request import ModelRequest
@@ -128,7 +128,7 @@ class Turn:
         reply.close(self._call_ids)
         decoder = reply.decoder
         self._shown += "".join(part.shown for part in decoder.parts if part.kind == "text")
-        if first and not self.writer.altered and not reply.calls and (decoder.error or type(broken) is TooLargeError):
+        if first and not self.writer.altered and not reply.calls and (decoder.error or type(broken) is UnreadableError):
             raise _UntouchedError
         if decoder.error:
             broken = ProviderError(decoder.error)

@@ -10,6 +10,7 @@ from websearch.dialects import jsons, sse
 from websearch.dialects.base import Dialect
 
 _BATCH_BYTES = 16_384
+_NO_EVENT = re.compile(rb"\s*[^\s:deir\xef]")  # An event starts with a comment, data, event, id, retry or a BOM.
 _TOO_LONG = re.compile(
     r"context[ _-]?(?:length|size|window|limit)|too (?:long|large|many tokens)|token limit|exceeds? .{0,40}length"
     r"|maximum .{0,30}(?:length|tokens)|input length|超长|长度",
@@ -32,8 +33,8 @@ class ProviderError(Exception):
         return self.status == 413 or (self.status in (400, 422) and bool(_TOO_LONG.search(str(self))))
 
 
-class TooLargeError(ProviderError):
-    """A reply is past what we read. If nothing in it was changed yet, it can still pass unread."""
+class UnreadableError(ProviderError):
+    """A reply is too large, or no reply at all. If nothing in it was changed yet, it can still pass unread."""
 
 
 async def batches(body: Body, dialect: Dialect) -> AsyncGenerator[list[bytes], None]:
@@ -44,7 +45,7 @@ async def batches(body: Body, dialect: Dialect) -> AsyncGenerator[list[bytes], N
             for start in range(0, len(data), _BATCH_BYTES):
                 yield framer.feed(data[start : start + _BATCH_BYTES])
                 if framer.waiting > limits.EVENT_BYTES:
-                    raise TooLargeError(f"The provider sent an event of over {limits.EVENT_BYTES >> 20} MB.")
+                    raise UnreadableError(f"The provider sent an event of over {limits.EVENT_BYTES >> 20} MB.")
                 if len(data) > _BATCH_BYTES:
                     await asyncio.sleep(0)
     last = (sse.payload(framer.rest) or b"").strip()
@@ -56,7 +57,7 @@ async def _as_stream(body: Body, dialect: Dialect) -> Body:
     whole, streaming = bytearray(), False
     async with contextlib.aclosing(body):
         async for data in body:
-            if whole or (not streaming and data.lstrip().startswith(b"{")):
+            if whole or (not streaming and _NO_EVENT.match(data)):
                 whole += data
             else:
                 streaming = streaming or bool(data.strip())
@@ -65,5 +66,6 @@ async def _as_stream(body: Body, dialect: Dialect) -> Body:
         reply = jsons.parse(bytes(whole))
         stream = dialect.as_stream(reply) if reply else None
         if stream is None:
-            raise ProviderError(jsons.error_message(reply) if reply else "The provider's reply is not valid JSON.")
+            said = jsons.error_message(reply) if reply else whole[:2000].decode(errors="replace")
+            raise UnreadableError(f"The provider sent no model reply, but: {said}")
         yield stream

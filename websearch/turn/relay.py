@@ -9,7 +9,7 @@ from typing import Literal
 
 from websearch import limits
 from websearch.turn.loop import Turn
-from websearch.turn.provider import Body, ProviderError, TooLargeError
+from websearch.turn.provider import Body, ProviderError, UnreadableError
 from websearch.turn.skimmer import Skimmer
 
 logger = logging.getLogger(__name__)
@@ -132,7 +132,7 @@ class Relay:
         while True:
             while position < len(self._received):
                 if position > limits.REPLY_BYTES:
-                    raise TooLargeError(f"The provider's reply is over {limits.REPLY_BYTES >> 20} MB.")
+                    raise UnreadableError(f"The provider's reply is over {limits.REPLY_BYTES >> 20} MB.")
                 data = bytes(self._received[position : position + (1 << 20)])
                 position += len(data)
                 yield data
