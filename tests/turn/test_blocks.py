@@ -33,6 +33,10 @@ def test_version_1_is_read(change):
     assert blocks.split(V1 + "\n\n" + V1) == [V1_READ, V1_READ]
 
 
+def test_a_false_mark_does_not_hide_a_block():
+    assert blocks.split(f"[web_results]: #v1-0123456789abcdef```\nx\n\n{V1}")[1:] == [V1_READ]
+
+
 def test_version_1_seal():
     assert blocks.seal("é") == "web_results.v1.4a99557e4033c353.w6k="
     assert blocks.unseal("web_results.v1.4a99557e4033c353.w6k=") == "é"

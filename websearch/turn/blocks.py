@@ -64,14 +64,15 @@ def write(kind: Kind, target: str, markdown: str) -> str:
 def split(text: str) -> list[str | Block]:
     """`text` as the blocks in it and the words between them. An imitation, or a block in code, is words."""
     pieces: list[str | Block] = []
-    position = searched = 0
+    position = searched = followed = 0
     fence = ""
     for mark in _MARK.finditer(text) if "[web_results]" in text else ():
         start = text.rfind(_HEADING_START, max(searched, mark.start() - _LONGEST), mark.start())
         quoted = text[start : mark.start()]
         heading = _HEADING.match(quoted) if start >= 0 and _checksum(quoted) == mark[1] else None
-        fence = open_fence(f"{fence}\n{text[searched : start if heading else mark.end()]}")
         searched = mark.end()
+        if heading:
+            fence, followed = open_fence(f"{fence}\n{text[followed:start]}"), mark.end()
         if heading and not fence:
             lines = (line.removeprefix(">").removeprefix(" ") for line in quoted[heading.end() :].splitlines())
             kind: Kind = "search" if heading[1] == "search" else "fetch"
