@@ -12,4 +12,4 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
-PATIENCE = 60  # Seconds before a wait counts as a hang. Only a failing test waits this long.
+PATIENCE = 40  # Seconds before a wait counts as a hang. Only a failing test waits this long.

@@ -65,7 +65,7 @@ class Mitm:
                 [*command, *arguments],
                 env=variables | (environment or {}),
                 cwd=folder,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
             )
@@ -126,6 +126,7 @@ class Mitm:
             self.process.wait(PATIENCE)
         finally:
             self.process.kill()
+            self.process.stdin.close()
 
     def __enter__(self):
         try:

@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import socket
+import threading
 
 from mitmproxy import ctx, http
 
@@ -29,7 +30,14 @@ def resolve_locally(host, port, *rest, **named):
     return resolve(name, port, *rest, **named)
 
 
+def end_with_the_test():
+    """A test run that is killed cannot stop its proxies, but it does close their input."""
+    os.read(0, 1)
+    os._exit(1)
+
+
 socket.getaddrinfo = resolve_locally
+threading.Thread(target=end_with_the_test, daemon=True).start()
 
 
 def client_connected(client):
@@ -69,7 +77,7 @@ def connections():
 
 
 def requestheaders(flow):
-    if flow.request.host == "probe.test":
+    if flow.live and flow.request.host == "probe.test":
         report = {
             "tasks": sorted(task.get_coro().__qualname__ for task in asyncio.all_tasks()),
             "connections": list(connections()),

@@ -72,12 +72,14 @@ def ask(
     on_text=lambda text: None,
     on_bytes=lambda raw: None,
     http=None,
+    indexed=True,
     **body,
 ):
     """One turn through `proxy` (a `Mitm`, or None) to the base URL `url`, which lacks "/v1".
 
     `tools` holds names or whole declarations, `http` options for the HTTP client, and `body` more request fields.
     The callbacks get all that has arrived so far. A stream must be one well-formed message.
+    `indexed=False` is for a provider whose own Responses events lack the indexes that the SDK's accumulator needs.
     """
     outcome = Outcome(dialect, [{"role": "user", "content": history}] if isinstance(history, str) else history)
     if tools:
@@ -95,9 +97,10 @@ def ask(
         try:
             if dialect == "anthropic":
                 _messages(anthropic.Anthropic(base_url=url, **options), outcome, body, stream and show)
+            elif dialect == "chat":
+                _chat(openai.OpenAI(base_url=f"{url}/v1", **options), outcome, body, stream and show)
             else:
-                turn = _chat if dialect == "chat" else _responses
-                turn(openai.OpenAI(base_url=f"{url}/v1", **options), outcome, body, stream and show)
+                _responses(openai.OpenAI(base_url=f"{url}/v1", **options), outcome, body, stream and show, indexed)
         except sdk.APIConnectionError:
             raise
         except sdk.APIError as error:
@@ -156,6 +159,9 @@ def _chat(client, outcome, body, show):
     if show:
         state = ChatCompletionStreamState()
         for chunk in client.chat.completions.create(**request, stream=True, stream_options={"include_usage": True}):
+            for choice in chunk.choices:
+                if isinstance(parts := choice.delta.content, list):  # Mistral's form, which the SDK cannot add up.
+                    choice.delta.content = "".join(part.get("text", "") for part in parts)
             for event in state.handle_chunk(chunk):
                 if event.type == "content.delta":
                     show(event.delta)
@@ -174,10 +180,12 @@ def _chat(client, outcome, body, show):
     outcome.tokens = completion.usage and (completion.usage.prompt_tokens, completion.usage.completion_tokens)
 
 
-def _responses(client, outcome, body, show):
+def _responses(client, outcome, body, show, indexed):
     request = {"model": MODEL, "input": outcome.asked, "extra_body": body}
     if show:
-        with client.responses.stream(**request) as stream:
+        with (
+            client.responses.stream(**request) if indexed else client.responses.create(**request, stream=True) as stream
+        ):
             for event in stream:
                 if event.type == "response.output_text.delta":
                     show(event.delta)

@@ -54,7 +54,7 @@ def _responses(events):
     numbers = [event["sequence_number"] for event in events if "sequence_number" in event]
     assert numbers == sorted(set(numbers)), f"sequence numbers do not rise: {numbers}"
     added = [event for event in events if event["type"] == "response.output_item.added"]
-    _counts_up([event["output_index"] for event in added])
+    _counts_up([event.get("output_index", position) for position, event in enumerate(added)])
     identifiers = [event["item"]["id"] for event in added]
     assert len(identifiers) == len(set(identifiers)), f"item ids repeat: {identifiers}"
     if kinds[-1] != "response.failed":

@@ -78,6 +78,12 @@ def events(raw):
     return ["[DONE]" if line == b"[DONE]" else json.loads(line) for line in lines]
 
 
+def question(dialect, **fields):
+    """A small request's body, streamed unless `fields` say otherwise."""
+    key = "input" if dialect == "responses" else "messages"
+    return {"model": MODEL, "stream": True, key: [{"role": "user", "content": "Look it up."}]} | fields
+
+
 def dialect_of(path):
     path = path.partition("?")[0]
     return next((name for name, suffix in PATHS.items() if path.endswith(suffix.removeprefix("/v1"))), None)
