@@ -73,12 +73,14 @@ def test_it_chains_to_the_users_proxy_but_reaches_a_local_provider_directly(acco
 def test_the_status_is_the_commands_and_the_proxy_ends_with_it(account):
     opencode = account.write("opencode", '#!/bin/sh\n"$@"\nexit 5')
     opencode.chmod(0o755)
-    done = account.run("run", opencode, *PRINT_ENVIRONMENT)
+    done = account.run("run", opencode, *PRINT_ENVIRONMENT, SEARXNG_URL="")  # This command asks no model.
     variables = json.loads(done.stdout)
     assert done.returncode == 5
     assert variables["OPENCODE_ENABLE_EXA"] == "1"
     assert not is_listening(variables["HTTPS_PROXY"])
-    assert done.stderr.startswith("websearch: no model request came through")
+    first, last = done.stderr.splitlines()
+    assert "set SEARXNG_URL" in first
+    assert last.startswith("websearch: no model request came through")
 
 
 def test_mitmweb_answers_at_the_printed_address_and_ends_with_a_killed_launcher(account):

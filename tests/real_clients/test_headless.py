@@ -1,11 +1,16 @@
 """Each real CLI under `websearch run`, with no proxy or CA set-up of its own."""
 
+import re
+import sys
+
 import pytest
 
 from tests.cli.account import finish
 from tests.real_clients.clients import claude, codex, gemini, opencode, qwen
 from tests.real_clients.internet import PAGE, PROMPT, QUERY, answer, model
+from tests.support import ROOT
 from tests.support.provider import Provider
+from tests.support.sdk import KEY
 from tests.support.strict import tool_names
 from tests.support.web import fact
 from tests.support.wire import Call, Reply, Text, fetch, search
@@ -78,6 +83,13 @@ def test_codex_opens_a_page(internet, account):
     assert answer(PAGE) in ask(account, codex(script.url).set_up(account).command, f"Read {PAGE}").stdout
 
 
+def test_codex_falls_back_from_websockets(internet, account):
+    client = codex(internet.script(model(HOSTED), repeat=True).url)
+    client.files[".codex/config.toml"] += "supports_websockets = true\n"
+    assert answer(QUERY) in ask(account, client.set_up(account).command).stdout
+    assert not [request for request in internet.requests if "upgrade" in request.headers]
+
+
 def test_codex_keeps_its_results_in_a_second_turn(internet, searxng, account):
     script = internet.script(model(HOSTED), repeat=True)
     command = " ".join(codex(script.at("https://openrouter.ai")).set_up(account).command)
@@ -104,3 +116,11 @@ def test_the_agents_own_commands_reach_watched_and_other_hosts(internet, account
     done = ask(account, ["curl", "--silent", "--show-error", "https://api.z.ai/nothing"], PAGE)
     assert "no such path" in done.stdout
     assert fact(PAGE) in done.stdout
+
+
+def test_the_manuals_sdk_script_is_offered_search(internet, account):
+    code = re.search("```python\n(.+?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)[1]
+    account.program = (*account.program, "--config", account.write("offer.yaml", "intercept: {offer: true}"))
+    script = internet.script(model(HOSTED), repeat=True)
+    done = ask(account, [sys.executable, "-c", code], OPENAI_BASE_URL=script.url, OPENAI_API_KEY=KEY)
+    assert answer(QUERY) in done.stdout

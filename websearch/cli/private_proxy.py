@@ -37,8 +37,11 @@ class PrivateProxy:
 
     def web_address(self) -> str | None:
         """mitmweb's address, with the token that it made up."""
-        match = re.search(r"Web server listening at (\S+)", self._log_text())
-        return match[1] if match else None
+        return self._logged(r"Web server listening at (\S+)")
+
+    def provider_warning(self) -> str | None:
+        """The addon's start-up line, if queries go to public engines or nowhere."""
+        return self._logged(r"websearch: ((?:searching with the embedded|no search provider).*)")
 
     def wait_until_serving(self) -> None:
         deadline = time.monotonic() + START_SECONDS
@@ -50,6 +53,10 @@ class PrivateProxy:
             if time.monotonic() > deadline:
                 raise CommandError(f"the proxy did not start within {START_SECONDS} s (log: {self.log})")
             time.sleep(0.02)
+
+    def _logged(self, pattern: str) -> str | None:
+        match = re.search(pattern, self._log_text())
+        return match[1] if match else None
 
     def _log_text(self) -> str:
         return self.log.read_text("utf-8", "replace").strip()

@@ -27,6 +27,8 @@ def run(command: Sequence[str], hosts: Sequence[str], web: bool, config_path: Pa
 
     with private_proxy(config_path, watched, variables.direct_hosts(providers), web) as proxy:
         environment |= variables.proxy_variables(proxy.status()["port"], providers)
+        if warning := proxy.provider_warning():
+            _say(warning)
         if web:
             _say(f"mitmweb is at {proxy.web_address()}")
         try:
