@@ -6,11 +6,12 @@ import time
 
 from tests.bench.workload import tokens
 from tests.support import PATIENCE
-from tests.support.server import Server, as_json, as_stream
+from tests.support.server import Response, Server, as_json, as_stream
 from tests.support.web import fact, hit, results
 from tests.support.wire import Reply, Text, dialect_of, search
 
 FIRST_TEXT = "Looking"
+_ANSWER = f"{FIRST_TEXT} gave "  # The first text for a proxy that drops the words before a search.
 _HELD_BACK = 0.001  # Seconds after which an event that has not reached the client counts as held.
 _QUERY = re.compile(rb"zephyrine [0-9a-f]{10}")
 _FACT = re.compile(rb"FACT[0-9A-F]{8}")
@@ -18,7 +19,7 @@ _FACT = re.compile(rb"FACT[0-9A-F]{8}")
 
 def answer_to(*queries):
     """What the model says only once it has read the results."""
-    return "Read:" + ",".join(sorted(map(fact, queries)))
+    return _ANSWER + ",".join(sorted(map(fact, queries)))
 
 
 class Provider(Server):
@@ -29,7 +30,7 @@ class Provider(Server):
 
     def _answer_request(self, request):
         self.requests.clear()
-        return self._respond(request)
+        return self._respond(request) if dialect_of(request.path) else Response(status=404)
 
     def replay(self, frames, pause=0.0):
         """Sends each event once the last has arrived, so that the proxy reads them one at a time however busy."""
@@ -61,7 +62,7 @@ class Provider(Server):
         def respond(request):
             dialect = dialect_of(request.path)
             if facts := sorted(set(_FACT.findall(request.body))):
-                reply = Reply("Read:" + b",".join(facts).decode())
+                reply = Reply(_ANSWER + b",".join(facts).decode())
             else:
                 barrier.wait(PATIENCE)
                 name = "litellm_web_search" if b"litellm_web_search" in request.body else "web_search"
