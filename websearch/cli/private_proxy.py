@@ -29,15 +29,16 @@ class PrivateProxy:
     process: subprocess.Popen[bytes]
     log: Path
     status_file: Path
+    web_port: int
 
     def status(self) -> dict[str, Any]:
         """What the addon has seen so far."""
         status: dict[str, Any] = json.loads(self.status_file.read_bytes())
         return status
 
-    def web_address(self) -> str | None:
-        """mitmweb's address, with the token that it made up."""
-        return self._logged(r"Web server listening at (\S+)")
+    def web_address(self) -> str:
+        """mitmweb's address, with the token that it made up, unless the user has silenced its log."""
+        return self._logged(r"Web server listening at (\S+)") or f"http://127.0.0.1:{self.web_port}/"
 
     def provider_warning(self) -> str | None:
         """The addon's start-up line, if queries go to public engines or nowhere."""
@@ -75,15 +76,16 @@ def private_proxy(
         *(f"websearch_hosts={host}" for host in watched),
         *(f"websearch_direct={host}" for host in direct),
     ]
+    web_port = _free_port() if web else 0
     if web:
-        argv = ["mitmweb", "--no-web-open-browser", "--web-host", "127.0.0.1", "--web-port", str(_free_port())]
+        argv = ["mitmweb", "--no-web-open-browser", "--web-host", "127.0.0.1", "--web-port", str(web_port)]
         options += [f"web_columns={column}" for column in ("tls", "path", "status", "time", "comment")]
     else:
         argv = ["mitmdump", "--flow-detail", "0"]  # Its line per flow has the URL, which can hold a key.
     argv += ["-s", str(ADDON_SCRIPT), "--listen-host", "127.0.0.1", "--listen-port", "0", *mode_arguments()]
     argv += [f"--set={option}" for option in options]
     with log.open("ab") as output, tethered(argv, output) as process:
-        proxy = PrivateProxy(process, log, status_file)
+        proxy = PrivateProxy(process, log, status_file, web_port)
         proxy.wait_until_serving()
         yield proxy
 
