@@ -89,6 +89,7 @@ def test_reopening_shows_the_turns_and_runs_no_search(saved, launch, searxng, pr
 
     assert list(map(summary, read(reader.folder / "again"))) == list(map(summary, read(path)))
     query = re.search(r"Web search:\*\* (.+)", turns["chat"][1].text)[1]
+    shown = reader.log.replace("\r", "")
     assert re.search(
-        rf"(?m)^\s*Looking\.$[\s\S]*{query}.*\s.*searxng[\s\S]*{fact(query)}[\s\S]*^\s*It is 4711\.$", reader.log
+        rf"(?m)^\s*Looking\.$[\s\S]*{query}.*\s.*searxng[\s\S]*{fact(query)}[\s\S]*^\s*It is 4711\.$", shown
     )
