@@ -79,7 +79,7 @@ class _Worker:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.DEVNULL,
                     env=environment,
-                    process_group=0,  # Ctrl-C is for the parent.
+                    start_new_session=True,  # Away from Ctrl-C, and on Linux from the proxy's share of the CPU.
                 )
         if self._process is None or self.killed:
             raise EOFError
