@@ -97,11 +97,12 @@ def first_text(bench):
         yield Figure("First text of a searching turn", dialect, "ms", **values, limit=NEAR_BARE)
 
 
-def _side_request(dialect, subject):
+def _side_request(bench, dialect, subject):
     query = unique()
     if isinstance(subject, http.client.HTTPConnection):
         start = time.perf_counter()
-        subject.request("GET", "/search?" + urlencode({"q": query, "format": "json"}))
+        origin = "" if subject.port == bench.searxng.port else bench.searxng.url
+        subject.request("GET", f"{origin}/search?{urlencode({'q': query, 'format': 'json'})}")
         body, seconds = subject.getresponse().read(), time.perf_counter() - start
     else:
         tools = [HOSTED_SEARCH] if dialect == "anthropic" else []
@@ -113,10 +114,13 @@ def _side_request(dialect, subject):
 
 def side_request(bench):
     bench.searxng.delay = 0.1
-    subjects = {"baseline": http.client.HTTPConnection("127.0.0.1", bench.searxng.port), "addon": bench.addon}
+    direct = http.client.HTTPConnection("127.0.0.1", bench.searxng.port)
+    subjects = {"direct": direct, "proxied": bench.bare.connect(), "addon": bench.addon}
     for dialect in bench.dialects:
-        values = interleaved(bench.rounds, subjects, partial(_side_request, dialect))
-        yield Figure("Side request, against its 100 ms backend", dialect, "ms", **values, limit=1.06)
+        times = interleaved(bench.rounds, subjects, partial(_side_request, bench, dialect))
+        name = "Side request, against its 100 ms backend"
+        yield Figure(name, dialect, "ms", times["addon"], times["direct"], limit=1.06)
+        yield Figure(f"{name} behind bare mitmdump", dialect, "ms", times["addon"], times["proxied"])
 
 
 def idle(bench):
