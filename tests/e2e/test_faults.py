@@ -6,6 +6,7 @@ repeated. Cells run at the same time, and afterwards the proxy must hold no more
 
 import itertools
 import os
+import re
 import shutil
 import time
 import zlib
@@ -345,4 +346,5 @@ def test_deadline(slow, cell):
 def test_nothing_is_left_behind(request, batch):
     matrix = request.getfixturevalue(batch)
     eventually(lambda: not matrix.left_behind(), matrix.left_behind)
-    assert "Traceback" not in matrix.proxy.log
+    # The garbage collector ends a forgotten task too, but says so.
+    assert not re.search("Traceback|Task was destroyed|Unhandled error", matrix.proxy.log), matrix.proxy.log[-4000:]

@@ -18,7 +18,7 @@ def search_text(proxy, url, query):
     return ask(proxy, url, "chat", f"Perform a web search for the query: {query}", tools=()).text
 
 
-def test_with_an_empty_file_and_no_address_it_serves_loopback_and_says_what_to_export(launch, searxng):
+def test_with_an_empty_file_and_no_address_it_serves_loopback_and_says_what_to_export(launch, provider, searxng):
     port, environment = free_port(), {"ANTHROPIC_BASE_URL": "https://mine.example.test/api"}
     with launch("", listen=("--listen-port", str(port)), environment=environment) as proxy:
         proxy.logged(rf"websearch: listening on 127\.0\.0\.1:{port}\n")
@@ -27,6 +27,9 @@ def test_with_an_empty_file_and_no_address_it_serves_loopback_and_says_what_to_e
         assert set(proxy.probe()["listening"]) == {"127.0.0.1"}
         query = unique()
         assert fact(query) in search_text(proxy, "https://mine.example.test/api", query)
+        ask(proxy, provider.script(Reply(search(unique()), search(unique())), Reply("Done.")).url, "chat")
+        eventually(lambda: proxy.status["searches"] == 3, lambda: proxy.status)
+        assert proxy.status["port"] == port and proxy.status["turns"] >= 1
 
 
 @pytest.mark.parametrize(
@@ -85,13 +88,3 @@ def test_a_client_that_rejects_the_certificate_is_told_the_variable_once(proxy, 
     )
     (line,) = [line for line in proxy.log.splitlines() if "websearch: " in line and host in line]
     assert "NODE_EXTRA_CA_CERTS" in line and str(proxy.ca) in line
-
-
-def test_the_status_file_counts_turns_and_searches(frugal, provider):
-    def counts():
-        return frugal.status["turns"], frugal.status["searches"]
-
-    turns, searches = counts()
-    ask(frugal, provider.script(Reply(search(unique()), search(unique()))).url, "chat")
-    eventually(lambda: counts() >= (turns + 1, searches + 2), counts)
-    assert frugal.status["port"] == frugal.port
