@@ -9,6 +9,8 @@ _LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
 
 def printable(text: str) -> str:
     """`text` with plain line feeds and nothing that could drive a terminal."""
+    if text.replace("\n", "").isprintable():
+        return text
     return _UNPRINTABLE.sub("", _LINE_BREAK.sub("\n", text))
 
 

@@ -161,13 +161,13 @@ def scale(bench):
             with bench.fresh() as proxy:
                 measure = partial(_scaled_turn, bench, proxy, dialect, grown)
                 _scaled_turn(bench, proxy, dialect, "nothing", 1)  # Loads whatever is loaded late.
-                peaks = []
+                rest, added = proxy.megabytes(), []
                 for times in (1, 10):
                     measure(times)
-                    peaks.append([proxy.peak_megabytes()])
+                    added.append([max(proxy.peak_megabytes() - rest, 1)])  # Under 1 MB is the allocator's noise.
                 values = interleaved(min(bench.rounds, 3), {"baseline": 1, "addon": 10}, measure, warm_up=False)
             yield Figure(f"CPU, {grown} from {sizes}", dialect, "ms", **values, limit=10)
-            yield Figure(f"Peak memory, {grown} from {sizes}", dialect, "MB", peaks[1], peaks[0], limit=10)
+            yield Figure(f"Added memory, {grown} from {sizes}", dialect, "MB", added[1], added[0], limit=10)
 
 
 def soak(bench):

@@ -2,6 +2,7 @@
 
 import re
 
+# A lone CR after an LF is left out: only the next byte could tell it from half of a CRLF.
 _BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
 _LONGEST_BLANK_LINE = 3
 

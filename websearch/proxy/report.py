@@ -50,7 +50,7 @@ def _comment(outcomes: Sequence[Outcome]) -> str:
 def _records(step: Reply | Outcome) -> Iterator[Json]:
     if isinstance(step, Outcome):
         call = step.call
-        yield {"type": call.kind, "target": one_line(call.target), "summary": summary(step.result), "text": step.text()}
+        yield {"type": call.kind, "target": one_line(call.target), "summary": summary(step.result), "text": step.text}
         return
     for part in step.decoder.parts:
         if part.kind in ("text", "reasoning") and part.shown.strip():

@@ -161,7 +161,7 @@ class Turn:
             call = outcome.hosted()
             self._emit(self.writer.hosted(call))
             if not self.request.dialect.hosted_blocks_carry_results:
-                self._memory.keep_results(call, outcome.to_return())
+                self._memory.keep_results(call, outcome.shortened())
             elif not read_by_model and not call.sources and not call.text:  # No hosted block can hold this.
                 self._say(outcome.block(read_by_model))
         elif not (read_by_model and self.request.wants_json):  # A block would spoil the JSON.

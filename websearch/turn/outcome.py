@@ -1,6 +1,7 @@
 """What a call came to, in each form that someone reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from websearch import limits
 from websearch.dialects.stream import HostedCall, Source
@@ -20,24 +21,24 @@ class Outcome:
     result: Found | Fetched
     max_chars: int = limits.RETURNED_CHARS
 
-    def text(self, max_chars: int | None = None, snippets_only: bool = False) -> str:
-        result, limit = self.result, min(max_chars or self.max_chars, self.max_chars)
+    @cached_property
+    def text(self) -> str:
+        """All that the model may read."""
+        result = self.result
         if result.error:
             return shorten(f"The web {self.call.kind} failed: {result.error}", limits.RETURNED_CHARS)
         if isinstance(result, Found):
-            return render(result, limit, snippets_only)
-        page = f"{one_line(result.title)}\n{result.url}\n\n{result.text}".strip()
-        return shorten(page, limit) if max_chars else page
+            return render(result, self.max_chars)
+        return f"{one_line(result.title)}\n{result.url}\n\n{result.text}".strip()
+
+    def shortened(self, max_chars: int = limits.RETURNED_CHARS, snippets_only: bool = False) -> str:
+        """By default, what the model reads if the results come back with the client's next request."""
+        if isinstance(self.result, Found) and not self.result.error and (snippets_only or len(self.text) > max_chars):
+            return render(self.result, min(max_chars, self.max_chars), snippets_only)
+        return shorten(self.text, max_chars)
 
     def for_model(self, brief: bool = False) -> str:
-        text = self.text(limits.RETURNED_CHARS, snippets_only=True) if brief else self.text()
-        return self._fenced(text)
-
-    def to_return(self) -> str:
-        """What the model reads if the results come back with the client's next request."""
-        return self.text(limits.RETURNED_CHARS)
-
-    def _fenced(self, text: str) -> str:
+        text = self.shortened(snippets_only=True) if brief else self.text
         return fenced(self.call.kind, self.call.target, text, failed=bool(self.result.error))
 
     def block(self, read_by_model: bool) -> str:
@@ -45,11 +46,12 @@ class Outcome:
         if read_by_model or self.result.error:
             return self._block(self._summary())
         room = limits.RETURNED_CHARS
-        while (excess := len(block := self._block(blocks.escape(self.text(room)))) - limits.RETURNED_CHARS) > 0:
-            if room < 200:
-                break
+        while True:  # Quoting and escaping add to the length, by an amount that depends on the text.
+            block = self._block(blocks.escape(self.shortened(room)))
+            excess = len(block) - limits.RETURNED_CHARS
+            if excess <= 0 or room < 200:
+                return block
             room -= min(max(excess, 50), room // 2)
-        return block
 
     def _block(self, markdown: str) -> str:
         return blocks.write(self.call.kind, self.call.target, markdown)
@@ -64,7 +66,7 @@ class Outcome:
         for number, hit in enumerate(result.hits, 1):
             snippet = one_line(hit.snippet or next(iter(hit.passages), ""), _SNIPPET_CHARS)
             lines.append(f"{number}. {blocks.link(hit.title, hit.url)}" + (snippet and f": {blocks.escape(snippet)}"))
-        return "\n".join(lines) or blocks.escape(one_line(self.text(), 500))
+        return "\n".join(lines) or blocks.escape(one_line(self.text, 500))
 
     def hosted(self) -> HostedCall:
         call, result = self.call, self.result
@@ -75,7 +77,7 @@ class Outcome:
             return HostedCall(call_id, call.kind, target, title=one_line(result.title), text=result.text)
         # The first source carries the text of all, since passages are chosen across pages.
         sources = (
-            Source(one_line(hit.title or hit.url), hit.url, hit.date, blocks.seal("" if rank else self.to_return()))
+            Source(one_line(hit.title or hit.url), hit.url, hit.date, blocks.seal("" if rank else self.shortened()))
             for rank, hit in enumerate(result.hits)
         )
         return HostedCall(call_id, call.kind, target, tuple(sources))
