@@ -32,8 +32,9 @@ lint: setup
 test-clients: setup
 	$(BIN)/python -m tests.real_clients $(ARGS)
 
+# huggingface_hub 2 needs a newer h11 than mitmproxy 11 allows.
 test-model: setup
-	$(INSTALL) gguf huggingface_hub safetensors
+	$(INSTALL) gguf 'huggingface_hub<2' safetensors
 	$(BIN)/python -m tests.real_model $(ARGS)
 
 test-browser: setup
