@@ -19,6 +19,11 @@ SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}, "requir
 DECLARED = {"intercept": {"declared": {"anthropic": ["WebSearch"]}}}
 
 
+@pytest.fixture(autouse=True)
+def slow_model(monkeypatch):
+    monkeypatch.setattr("tests.support.sdk.PATIENCE", 600)  # On a busy CPU, reading the prompt takes over a minute.
+
+
 @pytest.fixture(scope="module")
 def llama_url(tmp_path_factory):
     isolation.enter()
@@ -63,7 +68,7 @@ def test_it_answers_from_a_search_and_takes_the_next_turn(dialect, tools, config
     found = results(hit("https://example.org/", "The code name of Zephyrine 4.2 is Amber Heron.", "Notes"))
     with Searxng() as searxng, Mitm(tmp_path, searxng.url, config) as proxy:
         searxng.answer(found, "Zephyrine")
-        first = ask(proxy, llama_url, dialect, QUESTION, stream=stream, tools=tools)
+        first = ask(proxy, llama_url, dialect, QUESTION, stream=stream, tools=tools, indexed=False)
         assert (first.error, first.stop, first.calls) == (None, "end", []), proxy.log
         assert len(searxng.queries) == 1
         # The last line is the model's own: a result block before it quotes the snippet too.
