@@ -143,7 +143,10 @@ async def play_async(dialect, chunks, later=None, body=None, config=None, web=No
 
     relay = Relay(Turn(request, lambda: Toolbox(request.config, web, web), memory, ask))
     for chunk in [chunks] if isinstance(chunks, bytes) else chunks:
-        relay.feed(chunk)
+        if relay.lets_through(chunk):
+            relay.outbox.append(chunk)
+        else:
+            relay.feed(chunk)
         await asyncio.sleep(0)
     relay.end()
     while not relay.finished:
@@ -162,6 +165,10 @@ def play(*arguments, **options):
 
 def bytewise(data):
     return [data[index : index + 1] for index in range(len(data))]
+
+
+def eventwise(data):
+    return re.split(rb"(?<=\n\n)", data)[:-1]
 
 
 def cut_at_random(random, data, most=12):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import ROOT, strict, wire
 from tests.support.wire import Call, Reasoning, Text, fetch, search, tag
-from tests.turn.stage import ANSWER, Web, cut_at_random, play, prepare, request_body, stream
+from tests.turn.stage import ANSWER, Web, cut_at_random, eventwise, play, prepare, request_body, stream
 from websearch.turn import blocks
 from websearch.turn.fence import sections
 
@@ -75,7 +75,7 @@ def test_a_reply_with_no_call_comes_out_byte_for_byte(dialect, seed):
         raw = stream(dialect, *idle_parts(rng))
         if rng.random() < 0.3:
             raw = raw.replace(b"<", b"\\u003c")
-        assert play(dialect, cut_at_random(rng, raw)).raw == raw
+        assert play(dialect, cut_at_random(rng, raw)).raw == play(dialect, eventwise(raw)).raw == raw
 
 
 @seeds
@@ -90,7 +90,8 @@ def test_searching_turns(dialect, seed, caplog):
         later = [stream(dialect, *calling_parts(rng))] * rng.randint(0, 1) + [stream(dialect, ANSWER)]
         played = play(dialect, raw, later, body)
         assert played.web.queries and "searchWeb" not in played.raw.decode()
-        assert play(dialect, cut_at_random(rng, raw), later, body).comparable == played.comparable
+        for chunks in (cut_at_random(rng, raw), eventwise(raw)):
+            assert play(dialect, chunks, later, body).comparable == played.comparable
 
         asked = body.get("messages") or body["input"]
         request, sent = prepare(dialect, request_body(dialect, next_history(played, asked), tools))

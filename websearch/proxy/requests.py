@@ -141,7 +141,8 @@ class Requests:
                 relay.end(f"it could not be decompressed ({error})")
 
         relay = Relay(turn, record)
-        seam.splice(flow, relay.feed if decode is bytes else feed, relay)
+        is_plain = decode is bytes
+        seam.attach(flow, seam.Splice(relay.feed, relay, relay.lets_through) if is_plain else seam.Splice(feed, relay))
 
     async def response(self, flow: http.HTTPFlow) -> None:
         state, response = self._open.get(flow.id), flow.response

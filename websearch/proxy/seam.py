@@ -44,12 +44,13 @@ class Splice:
 
     feed: Callable[[bytes], None]
     source: Source
+    lets_through: Callable[[bytes], bool] = lambda _: False  # If so, the bytes go on as they are, and are not fed.
 
 
-def splice(flow: http.HTTPFlow, feed: Callable[[bytes], None], source: Source) -> None:
+def attach(flow: http.HTTPFlow, splice: Splice) -> None:
     """Call in `responseheaders`, for a response that has a body."""
     assert flow.response
-    flow.response.stream = Splice(feed, source)  # type: ignore[assignment]
+    flow.response.stream = splice  # type: ignore[assignment]
 
 
 async def while_client_waits(flow: http.HTTPFlow, work: Coroutine[Any, Any, T]) -> T | None:
@@ -77,6 +78,9 @@ class SplicedStream(core.HttpStream):
     _provider_done = False
 
     def handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        if type(event) is core.ResponseData and self._splice and self._splice.lets_through(event.data):
+            # Nearly every token comes this way. A spliced stream is never paused, so nothing is overtaken.
+            return iter((core.SendHttp(event, self.context.client),))  # type: ignore[return-value]
         # A stream that is paused in a hook only queues events, so catch the client leaving on the way in.
         if type(event) is core.RequestProtocolError and (work := _work_by_flow.get(self.flow.id)):
             work.cancel()

@@ -52,6 +52,15 @@ class Relay:
     def delivered(self) -> bytes:
         return bytes(self._received[: self._sent] + self._own)
 
+    def lets_through(self, data: bytes) -> bool:
+        """A short cut for `feed`: if True, the owner sends `data` on itself."""
+        if self._mode == "skimming" and self._sent < limits.REPLY_BYTES and self._skimmer.is_harmless(data):
+            self._heard = time.monotonic()
+            self._received += data
+            self._sent += len(data)
+            return True
+        return False
+
     def feed(self, data: bytes) -> None:
         self._heard = time.monotonic()
         if self._ended or not data:

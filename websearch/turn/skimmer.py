@@ -1,6 +1,7 @@
 """The fast path: passing events on with hardly any parsing, until one may hold a call."""
 
 import re
+from functools import lru_cache
 
 from websearch import limits
 from websearch.dialects import jsons, sse
@@ -12,6 +13,8 @@ from websearch.turn.names import kind_of, may_become_web_name
 
 # Every string in an event that could be the model's text, in any dialect.
 _TEXTS = re.compile(rb'"(?:text|thinking|content|reasoning\w*|summary|delta)"\s*:\s*("(?:[^"\\]++|\\.)++")')
+_TOKEN_CHARS = 16
+_opening_of_token = lru_cache(1024)(opening)  # The same few tokens, such as " <", come again and again.
 
 
 def _decoded(literal: bytes) -> str:
@@ -26,13 +29,20 @@ class Skimmer:
         self.alerted = False
         self.framer = sse.Framer()
         self._decoder = dialect.decoder()  # Sees only the events that are parsed.
-        self._has_substance = False
+        self._has_substance = self._at_rest = False
         self._held: list[bytes] = []
         self._opener = ""  # The held text, which ends in what may be the start of a call.
 
     @property
     def saw_whole_reply(self) -> bool:
         return not self.alerted and not self._held and self._has_substance and self._decoder.complete
+
+    def is_harmless(self, data: bytes) -> bool:
+        """Whether `data` is one whole event that `feed` would return without a second look."""
+        if not self._at_rest or data.find(b"\n\n") != len(data) - 2 or b"\r" in data:
+            return False
+        glance = self._decoder.glance(data)
+        return glance == "arguments" or (glance == "text" and not SUSPECT.search(data))
 
     def feed(self, data: bytes) -> bytes:
         passed = []
@@ -52,12 +62,13 @@ class Skimmer:
             if not self._opener:
                 passed += self._held
                 self._held.clear()
+        self._at_rest = self._has_substance and not self._held and not self.framer.waiting
         return b"".join(passed)
 
     def _opens_a_call(self, text: str) -> bool:
         """Joining the texts of two parts can only raise a false alarm, which the full reader dismisses."""
         text = self._opener + text
-        verdict = opening(text)
+        verdict = _opening_of_token(text) if len(text) <= _TOKEN_CHARS else opening(text)
         self._opener = text if verdict == "partial" else ""
         return verdict == "whole"
 

@@ -1,6 +1,5 @@
 """Reading a Responses stream."""
 
-import copy
 import re
 from dataclasses import dataclass, field
 
@@ -28,7 +27,7 @@ class Item(Part):
     texts: dict[tuple[str, int], Part] = field(default_factory=dict)
 
     def assembled(self, as_shown: bool = False) -> Json:
-        item = copy.deepcopy(self.item)
+        item = _copied(self.item)
         if item.get("type") == "function_call":
             item |= {"call_id": self.id, "name": self.name, "arguments": self.text}
         for (key, position), part in self.texts.items():
@@ -130,7 +129,7 @@ class ResponsesDecoder(Decoder):
         return item
 
     def _absorb(self, event: Event, item: Item, body: Json, done: bool) -> None:
-        item.item = item.item | copy.deepcopy(body)
+        item.item = item.item | _copied(body)
         item.closed, item.signed = done, bool(body.get("encrypted_content"))
         self._known |= {each: item for key in ("id", "call_id") if (each := jsons.identifier(body.get(key)))}
         event.pieces.append(Piece(item))
@@ -173,3 +172,9 @@ def _repeat(event: Event, part: Part, slot: Slot, done: bool) -> None:
         event.pieces.append(Piece(part))
         event.repeats.append((part, slot))
     part.closed |= done
+
+
+def _copied(item: Json) -> Json:
+    """Deep enough that an edit of a text in one leaves the other alone."""
+    lists = (key for key in _PART_EVENTS.values() if isinstance(item.get(key), list))
+    return item | {key: [dict(entry) for entry in jsons.objects(item[key])] for key in lists}
