@@ -1,16 +1,65 @@
 """Input past a limit is refused clearly, or passes untouched where that loses nothing."""
 
 import json
+import resource
+import zlib
+from functools import cache
 
+import brotli
 import pytest
+import zstandard
 
 from tests.support.provider import failure
 from tests.support.sdk import ask
-from tests.support.server import Gate, Server, as_stream
+from tests.support.server import Gate, Response, Server, as_stream
 from tests.support.web import fact, unique
 from tests.support.wire import PATHS, Call, Reply, Text, question, search
 
 DEEP = "[" * 100_000 + "]" * 100_000
+MEMORY_CAP = 2**30
+CPU_SECONDS_CAP = 60
+
+
+@pytest.fixture(scope="module")
+def proxy(launch):
+    """Under caps that an unbounded buffer or a quadratic loop would break."""
+    with launch() as capped:
+        if hasattr(resource, "prlimit"):  # Linux only.
+            resource.prlimit(capped.process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+            resource.prlimit(capped.process.pid, resource.RLIMIT_CPU, (CPU_SECONDS_CAP, CPU_SECONDS_CAP))
+        yield capped
+        assert "Traceback" not in capped.log, capped.log[-4000:]
+
+
+@cache
+def bomb(encoding):
+    """A body that decompresses to more than the memory cap."""
+    block, count = b" " * 2**24, MEMORY_CAP // 2**24 + 8
+    if encoding == "gzip":
+        packer = zlib.compressobj(wbits=31)
+        first, again = (packer.compress(block) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+        return first + again * count
+    if encoding == "zstd":
+        return zstandard.compress(block) * count
+    packer = brotli.Compressor(quality=1, lgwin=24)
+    return b"".join(packer.process(block) for _ in range(count)) + packer.finish()
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "br", "zstd"])
+def test_a_follow_up_that_decompresses_without_end_is_an_error(proxy, local, encoding):
+    script = local.script(Reply(search(unique())), as_stream([bomb(encoding)], headers={"content-encoding": encoding}))
+    assert "over" in ask(proxy, script.url, "chat").error
+
+
+def test_a_first_reply_that_decompresses_without_end_is_an_error(proxy, local):
+    script = local.script(as_stream([bomb("zstd")], headers={"content-encoding": "zstd"}))
+    assert "decompresses to over 64 MB" in ask(proxy, script.url, "chat").error
+
+
+def test_an_unstreamed_reply_that_decompresses_without_end_passes_unread(proxy, local):
+    script = local.script(Response(bomb("zstd"), 200, "application/json", {"content-encoding": "zstd"}))
+    with proxy.client() as client, client.stream("POST", script.url + PATHS["chat"], json=question("chat")) as reply:
+        assert b"".join(reply.iter_raw()) == bomb("zstd")
 
 
 def test_a_large_request_still_searches(proxy, local):

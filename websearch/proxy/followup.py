@@ -38,8 +38,8 @@ class _Handler(ReplayHandler):
         if data and self._decode:
             try:
                 data = self._decode(data)
-            except encodings.ERRORS as error:
-                self._fail(f"the reply could not be decompressed ({error})")
+            except encodings.DecodeError as error:
+                self._fail(str(error))
                 return []
             self.received += data
             self.queue.put_nowait(data)

@@ -30,7 +30,7 @@ class _Open:
     flow: http.HTTPFlow
     inspect: bool = False
     request: ModelRequest | None = None
-    await_body: bool = False
+    decode: encodings.Decode | None = None  # Set if the reply is read. One that was not relayed is read whole.
     streamed_error: bytearray | None = None
 
 
@@ -114,8 +114,7 @@ class Requests:
         elif (length or 0) > limits.REPLY_BYTES:
             logger.warning("websearch: a reply of over %d MB passes unread", limits.REPLY_BYTES >> 20)
         else:
-            state.await_body = True  # Until the relay has had a byte of it.
-            response.stream = False
+            state.decode, response.stream = decode, False
             is_events = "event-stream" in response.headers.get("content-type", "")
             if length != 0 and (is_events or (length is None and state.request.streamed)):
                 self._relay(state, state.request, decode)
@@ -129,16 +128,16 @@ class Requests:
 
         def record() -> None:
             if flow.response and flow.response.stream:
-                state.await_body = False
                 keys.store_body(flow, relay.delivered, turn.hide)
                 _report(flow, turn)
                 self._close(flow)  # The script, and so our `response` hook, may be gone by now.
 
         def feed(data: bytes) -> None:
             try:
-                relay.feed(decode(data))
-            except encodings.ERRORS as error:
-                relay.end(f"it could not be decompressed ({error})")
+                if not relay.provider_ended:
+                    relay.feed(decode(data))
+            except encodings.DecodeError as error:
+                relay.end(str(error))
 
         relay = Relay(turn, record)
         is_plain = decode is bytes
@@ -151,12 +150,14 @@ class Requests:
         try:
             if state.streamed_error:
                 keys.store_body(flow, bytes(state.streamed_error), keys.KeyMask(flow.request))
-            elif state.await_body and state.request:
+            elif state.decode and state.request:
                 turn = self._turn(flow, state.request)
-                work = replace_whole(turn, response.get_content(strict=False) or b"")
+                work = replace_whole(turn, state.decode(response.raw_content or b""))
                 if answer := await seam.while_client_waits(flow, work):
                     flow.response = _response(answer, response)
                 _report(flow, turn)
+        except encodings.DecodeError as error:
+            logger.warning("websearch: %s, so it passes unread", error)
         finally:
             self._close(flow)
 

@@ -41,7 +41,7 @@ class Relay:
         self._sent = 0  # How much of `_received` the client has had.
         self._mirrored = 0  # How much of it the turn loop has emitted unchanged.
         self._own = bytearray()  # What the client has had since the two parted.
-        self._ended = False
+        self.provider_ended = False
         self._arrived = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._heard = time.monotonic()
@@ -63,7 +63,7 @@ class Relay:
 
     def feed(self, data: bytes) -> None:
         self._heard = time.monotonic()
-        if self._ended or not data:
+        if self.provider_ended or not data:
             return
         if self._mode == "passing":
             self.outbox.append(data)
@@ -95,9 +95,9 @@ class Relay:
 
     def end(self, error: str = "") -> None:
         """The provider's stream is over, and `error` says so if it broke off."""
-        if self._ended:
+        if self.provider_ended:
             return
-        self._ended, self._broken = True, error
+        self.provider_ended, self._broken = True, error
         self.cut_off = bool(error) and self._mode == "passing"
         self._stall_check.cancel()
         self._arrived.set()
@@ -147,7 +147,7 @@ class Relay:
                 yield data
             if self._broken:
                 raise ProviderError(f"The provider's stream broke off: {self._broken}")
-            if self._ended:
+            if self.provider_ended:
                 return
             self._arrived.clear()
             await self._arrived.wait()
@@ -178,13 +178,18 @@ class Relay:
     def _pass_the_rest(self) -> None:
         self._mode = "passing"
         self._send_received(len(self._received))
-        if self._ended:
+        if self.provider_ended:
             self._finish()
 
     def _finish(self) -> None:
         if not self.finished:
-            self.finished = self._ended = True
+            self.finished = self.provider_ended = True
             self._stall_check.cancel()
             self._task = None
             self.changed.set()
-            self._on_finish()
+            # Dropping the callback, which refers back here, frees the request at once.
+            on_finish, self._on_finish = self._on_finish, lambda: None
+            try:
+                on_finish()
+            except Exception:
+                logger.exception("websearch: a bug of ours; the flow lacks its record")
