@@ -4,7 +4,8 @@ import re
 
 from websearch.clients.side import SideRequest
 from websearch.dialects.base import Hosted
-from websearch.dialects.stream import Ending, Kind
+from websearch.dialects.parts import Kind
+from websearch.dialects.writer import Ending
 from websearch.turn.calls import Call
 from websearch.turn.names import kind_of
 from websearch.turn.outcome import Outcome

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
 from websearch.dialects import jsons, sse
+from websearch.dialects.decoder import Decoder
 from websearch.dialects.history import Recall
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Decoder, Kind, Part, Writer
+from websearch.dialects.parts import Kind, Part
+from websearch.dialects.writer import Writer
 
 
 class Said(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from websearch.dialects import jsons
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import HostedCall
+from websearch.dialects.parts import HostedCall
 
 
 class Results(NamedTuple):

@@ -10,7 +10,7 @@ import secrets
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from websearch.dialects.stream import Kind
+from websearch.dialects.parts import Kind
 from websearch.text import one_line, printable
 from websearch.turn.leaks import open_fence
 

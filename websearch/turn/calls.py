@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from websearch.dialects import jsons
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Kind, Part, new_id
+from websearch.dialects.parts import Kind, Part, new_id
 from websearch.turn.leaks import parse_call
 from websearch.turn.names import kind_of
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from websearch.dialects import jsons
 from websearch.dialects.base import Round
-from websearch.dialects.stream import Decoder
+from websearch.dialects.decoder import Decoder
 from websearch.turn.functions import function
 from websearch.turn.names import kind_of
 from websearch.turn.outcome import Outcome

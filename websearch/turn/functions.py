@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from websearch.dialects.base import Function
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Kind
+from websearch.dialects.parts import Kind
 
 _NAMES = {"search": ("web_search", "search_web", "WebSearch"), "fetch": ("web_fetch", "fetch_web", "WebFetch")}
 _DESCRIPTIONS = {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from websearch import limits
 from websearch.dialects import jsons
-from websearch.dialects.stream import Ending
+from websearch.dialects.writer import Ending
 from websearch.search import Found
 from websearch.text import one_line
 from websearch.turn.followup import Exchange, follow_up_body

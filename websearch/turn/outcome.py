@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from websearch import limits
-from websearch.dialects.stream import HostedCall, Source
+from websearch.dialects.parts import HostedCall, Source
 from websearch.pages.model import Fetched
 from websearch.search import Found, render
 from websearch.text import one_line, shorten

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from websearch import limits
 from websearch.dialects.history import Results
-from websearch.dialects.stream import HostedCall
+from websearch.dialects.parts import HostedCall
 from websearch.turn import blocks
 from websearch.turn.fence import fenced
 

@@ -3,7 +3,8 @@
 from collections import deque
 
 from websearch import limits
-from websearch.dialects.stream import Event, Part, Piece, Writer
+from websearch.dialects.parts import Event, Part, Piece
+from websearch.dialects.writer import Writer
 from websearch.turn import calls
 from websearch.turn.calls import Call
 from websearch.turn.names import kind_of, may_become_web_name

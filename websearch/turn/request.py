@@ -8,7 +8,7 @@ from websearch.config import Config
 from websearch.dialects import jsons
 from websearch.dialects.base import Dialect, Hosted, Said
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Kind
+from websearch.dialects.parts import Kind
 from websearch.turn.calls import bare_name
 from websearch.turn.functions import function
 from websearch.turn.housekeeping import is_housekeeping

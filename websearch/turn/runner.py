@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from websearch import limits
 from websearch.dialects.base import Said
-from websearch.dialects.stream import Kind
+from websearch.dialects.parts import Kind
 from websearch.search import Found
 from websearch.turn.calls import Call
 from websearch.turn.fence import sections

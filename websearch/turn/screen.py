@@ -1,7 +1,7 @@
 """Screening one part's text for leaked calls."""
 
 from websearch import limits
-from websearch.dialects.stream import Part, Piece
+from websearch.dialects.parts import Part, Piece
 from websearch.turn.leaks import LeakedCall, Scanner
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from websearch import limits
 from websearch.dialects import jsons, sse
 from websearch.dialects.base import Dialect
-from websearch.dialects.stream import Event
+from websearch.dialects.parts import Event
 from websearch.turn.calls import bare_name
 from websearch.turn.leaks import SUSPECT, opening
 from websearch.turn.names import kind_of, may_become_web_name

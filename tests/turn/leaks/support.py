@@ -1,9 +1,10 @@
 import json
 from pathlib import Path
 
+from tests.support import DATA
 from websearch.turn.leaks import HOLD_LIMIT, Scanner, opening
 
-CASES = json.loads(Path(__file__).with_name("cases.json").read_text(encoding="utf-8"))
+CASES = [case for case in json.loads((DATA / "cases.json").read_text(encoding="utf-8")) if "events" not in case]
 FORMS = json.loads(Path(__file__).with_name("forms.json").read_text(encoding="utf-8"))  # Each searches for Q.
 
 

@@ -10,7 +10,8 @@ from websearch.dialects.anthropic.writer import AnthropicWriter, block_events, e
 from websearch.dialects.base import Dialect, Function, Hosted, Round, Said
 from websearch.dialects.history import Recall, as_parts
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Kind, frames
+from websearch.dialects.parts import Kind
+from websearch.dialects.writer import frames
 
 
 def _hosted_kind(tool: Json) -> Kind | None:

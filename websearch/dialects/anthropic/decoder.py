@@ -1,8 +1,9 @@
 """Reading a Messages stream."""
 
 from websearch.dialects import jsons
+from websearch.dialects.decoder import Decoder, Glance
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Decoder, Event, Glance, Part, Piece
+from websearch.dialects.parts import Event, Part, Piece
 
 _BLOCK_OF_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "thinking"}
 

@@ -2,7 +2,7 @@
 
 from websearch.dialects import jsons
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import HostedCall, Kind, Source
+from websearch.dialects.parts import HostedCall, Kind, Source
 
 KINDS: dict[str, Kind] = {"web_search": "search", "web_fetch": "fetch"}
 _ID_PREFIX = "srvtoolu_"

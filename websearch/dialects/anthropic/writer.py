@@ -4,7 +4,8 @@ from websearch.dialects import jsons
 from websearch.dialects.anthropic.decoder import AnthropicDecoder
 from websearch.dialects.anthropic.hosted import hosted_blocks
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Ending, Event, HostedCall, Part, Writer, new_id
+from websearch.dialects.parts import Event, HostedCall, Part, new_id
+from websearch.dialects.writer import Ending, Writer
 
 
 def block_events(block: Json, index: int) -> list[Json]:

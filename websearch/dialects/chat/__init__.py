@@ -9,7 +9,7 @@ from websearch.dialects.chat.decoder import ChatDecoder
 from websearch.dialects.chat.writer import DONE, ChatWriter
 from websearch.dialects.history import Recall
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import frames
+from websearch.dialects.writer import frames
 
 
 class Chat(Dialect):

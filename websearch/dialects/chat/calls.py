@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from websearch.dialects import jsons
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Part, Piece
+from websearch.dialects.parts import Part, Piece
 
 _OWN_KEYS = ("index", "id", "function")
 

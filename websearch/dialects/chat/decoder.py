@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from websearch.dialects import jsons
 from websearch.dialects.chat.calls import CallAssembler
+from websearch.dialects.decoder import Decoder, Glance
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Decoder, Event, Glance, Part, Piece, Slot
+from websearch.dialects.parts import Event, Part, Piece, Slot
 
 REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text")
 _READ_KEYS = ("role", "content", "tool_calls", "reasoning_details", *REASONING_KEYS)

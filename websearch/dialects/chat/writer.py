@@ -5,7 +5,8 @@ import time
 from websearch.dialects import jsons
 from websearch.dialects.chat.decoder import ChatDecoder
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Ending, Event, Part, Piece, Writer, new_id
+from websearch.dialects.parts import Event, Part, Piece, new_id
+from websearch.dialects.writer import Ending, Writer
 
 DONE = b"data: [DONE]\n\n"
 _HEAD_KEYS = ("id", "object", "created", "model")

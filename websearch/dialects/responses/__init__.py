@@ -9,7 +9,7 @@ from websearch.dialects.jsons import Json
 from websearch.dialects.responses import history
 from websearch.dialects.responses.decoder import ResponsesDecoder
 from websearch.dialects.responses.writer import ResponsesWriter, item_events, message_item
-from websearch.dialects.stream import frames
+from websearch.dialects.writer import frames
 
 
 def _is_hosted(tool: Json) -> bool:

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from websearch.dialects import jsons
+from websearch.dialects.decoder import Decoder, Glance
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import Decoder, Event, Glance, Part, Piece, Slot
+from websearch.dialects.parts import Event, Part, Piece, Slot
 
 _DELTA = re.compile(rb'(?:event: ?|data: ?\{"type": ?")response\.(?:(function_call_arguments)|[a-z_]+)\.delta\b')
 _RUN_BY_PROVIDER = ("web_search", "web_extractor", "file_search", "code_interpreter", "image_generation", "mcp")

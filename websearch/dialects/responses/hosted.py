@@ -2,7 +2,7 @@
 
 from websearch.dialects import jsons
 from websearch.dialects.jsons import Json
-from websearch.dialects.stream import HostedCall, Source
+from websearch.dialects.parts import HostedCall, Source
 
 _ID_PREFIX = "ws_"
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 from websearch.dialects import jsons
 from websearch.dialects.jsons import Json
+from websearch.dialects.parts import Event, HostedCall, Part, new_id
 from websearch.dialects.responses.decoder import Item
 from websearch.dialects.responses.hosted import hosted_item
-from websearch.dialects.stream import Ending, Event, HostedCall, Part, Writer, frames, new_id
+from websearch.dialects.writer import Ending, Writer, frames
 
 _NO_USAGE = {
     "input_tokens": 0,

@@ -1,0 +1,114 @@
+"""What writing a reply has in common in every dialect."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from websearch.dialects import jsons, sse
+from websearch.dialects.decoder import Decoder
+from websearch.dialects.jsons import Json
+from websearch.dialects.parts import Event, HostedCall, Kind, Part
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a turn ends. `last` is None for a reply of the proxy's own."""
+
+    last: Decoder | None = None
+    usages: tuple[Json, ...] = ()
+    client_calls: bool = False
+    hosted_uses: Mapping[Kind, int] = field(default_factory=dict)
+
+    def usage(self) -> Json:
+        """Clients judge the context by the input count, so that is the last round's; what was spent adds up."""
+        rounds = [usage for usage in self.usages if usage]
+        usage = dict(rounds[-1]) if rounds else {}
+        usage |= _summed(rounds, ("output_tokens", "completion_tokens", "cost"))
+        for key in ("output_tokens_details", "completion_tokens_details"):
+            if details := jsons.obj(usage.get(key)):
+                usage[key] = details | _summed([jsons.obj(each.get(key)) for each in rounds], details)
+        if "total_tokens" in usage:
+            counts = _summed([usage], ("input_tokens", "prompt_tokens", "output_tokens", "completion_tokens"))
+            usage["total_tokens"] = sum(counts.values())
+        return usage
+
+
+def _summed(rounds: list[Json], keys: Iterable[str]) -> Json:
+    numbers = {key: [each[key] for each in rounds if type(each.get(key)) in (int, float)] for key in keys}
+    return {key: sum(values) for key, values in numbers.items() if values}
+
+
+class Writer(ABC):
+    """Writes what the client sees: the provider's bytes until something changes, then one renumbered message."""
+
+    KEEP_ALIVE: ClassVar[bytes] = b": keep-alive\n\n"
+
+    def __init__(self, model: str = "") -> None:
+        self.model = model
+        self.altered = False
+        self._indexes: dict[Part, int] = {}
+        self._next_index = 0
+
+    def relay(self, event: Event) -> bytes:
+        if event.edited or event.closing or any(piece.part.taken for piece in event.pieces):
+            self.altered = True
+        if event.data is None:
+            return event.raw if not self.altered or sse.payload(event.raw) is None else b""
+        events = self._relay(event, event.data)
+        return self._frames(events) if self.altered else event.raw
+
+    def close_round(self) -> bytes:
+        self.altered = True
+        return self._frames(self._start() + self._close_round())
+
+    def text(self, text: str) -> bytes:
+        return self.close_round() + self._frames(self._text(text))
+
+    def hosted(self, call: HostedCall) -> bytes:
+        return self.close_round() + self._frames(self._hosted(call))
+
+    def finish(self, ending: Ending) -> bytes:
+        return self.close_round() + self._frames(self._finish(ending))
+
+    def error(self, message: str, empty: bool = False) -> bytes:
+        self.altered = True
+        return self._frames(self._start() + self._error(message, empty))
+
+    def _index(self, part: Part, providers: object = None) -> int:
+        """The client's index for `part`. What passed unchanged has kept the provider's."""
+        if part not in self._indexes:
+            kept = None if self.altered else jsons.integer(providers)
+            self._indexes[part] = self._next_index if kept is None else kept
+            self._next_index = max(self._next_index, self._indexes[part] + 1)
+        return self._indexes[part]
+
+    def _frames(self, events: Iterable[Json]) -> bytes:
+        return frames(events)
+
+    def _close_round(self) -> list[Json]:
+        """Events that close whatever the provider left open."""
+        return []
+
+    def _hosted(self, call: HostedCall) -> list[Json]:
+        return []
+
+    @abstractmethod
+    def _start(self) -> list[Json]:
+        """The opening events, unless the client has had them."""
+
+    @abstractmethod
+    def _relay(self, event: Event, data: Json) -> list[Json]: ...
+
+    @abstractmethod
+    def _text(self, text: str) -> list[Json]: ...
+
+    @abstractmethod
+    def _finish(self, ending: Ending) -> list[Json]: ...
+
+    @abstractmethod
+    def _error(self, message: str, empty: bool) -> list[Json]: ...
+
+
+def frames(events: Iterable[Json]) -> bytes:
+    return b"".join(sse.frame(jsons.encode(event).encode(), jsons.string(event.get("type"))) for event in events)
