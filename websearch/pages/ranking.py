@@ -1,6 +1,5 @@
 """Picking the passages that best match a query, within a budget. Runs in a worker."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -67,4 +66,4 @@ def _repeats(candidate: Pick, said: str) -> bool:
 
 
 def _squeezed(text: str) -> str:
-    return re.sub(r"[\s`*]+", "", text)
+    return "".join(text.replace("`", "").replace("*", "").split())

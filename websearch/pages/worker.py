@@ -1,5 +1,6 @@
 """A worker process: reads pickled calls from its input, and writes each one's result or error."""
 
+import gc
 import os
 import pickle
 import queue
@@ -26,6 +27,7 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    gc.set_threshold(50_000)  # A page makes thousands of small objects and hardly any cycles.
     calls: queue.SimpleQueue[_Call] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls,), daemon=True).start()
     while True:
