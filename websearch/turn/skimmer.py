@@ -11,6 +11,7 @@ from websearch.turn.calls import bare_name
 from websearch.turn.leaks import SUSPECT, opening
 from websearch.turn.names import kind_of, may_become_web_name
 
+_DELTA = b'"delta"'  # In every dialect, an event's text comes after this key.
 # Every string in an event that could be the model's text, in any dialect.
 _TEXTS = re.compile(rb'"(?:text|thinking|content|reasoning\w*|summary|delta)"\s*:\s*("(?:[^"\\]++|\\.)++")')
 _TOKEN_CHARS = 16
@@ -42,16 +43,17 @@ class Skimmer:
         if not self._at_rest or data.find(b"\n\n") != len(data) - 2 or b"\r" in data:
             return False
         glance = self._decoder.glance(data)
-        return glance == "arguments" or (glance == "text" and not SUSPECT.search(data))
+        return glance == "arguments" or (glance == "text" and not SUSPECT.search(data, data.find(_DELTA)))
 
     def feed(self, data: bytes) -> bytes:
         passed = []
         for frame in self.framer.feed(data):
             glance = self._decoder.glance(frame) if self._has_substance else "other"
-            if not self._held and (glance == "arguments" or (glance == "text" and not SUSPECT.search(frame))):
+            start = frame.find(_DELTA)
+            if not self._held and (glance == "arguments" or (glance == "text" and not SUSPECT.search(frame, start))):
                 passed.append(frame)
                 continue
-            if glance == "text" and len(texts := _TEXTS.findall(frame)) == 1:
+            if glance == "text" and len(texts := _TEXTS.findall(frame, start)) == 1:
                 self.alerted = self._opens_a_call(_decoded(texts[0]))
             else:
                 self.alerted = self._is_alarming(self._decoder.read(frame))
