@@ -55,7 +55,7 @@ class Mitm:
         variables = {
             "PATH": os.defpath,
             "HOME": str(folder),
-            "PYTHONUNBUFFERED": "1",
+            "PYTHONUNBUFFERED": "" if addon else "1",  # The addon must see to it that its log lines come out.
             "PYTHONUTF8": "1",
             "SEARXNG_URL": searxng_url,
             "PROBE_HOSTS": json.dumps(hosts or {}),

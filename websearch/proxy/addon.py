@@ -1,6 +1,7 @@
 """The addon's life: options, start-up and shut-down. Its two children handle the traffic."""
 
 import asyncio
+import io
 import logging
 import sys
 from collections.abc import Coroutine, Sequence
@@ -40,6 +41,8 @@ class WebSearch:
         loader.add_option("websearch_direct", Sequence[str], [], "Hosts that skip the upstream proxy, as in NO_PROXY.")
         loader.add_option("websearch_status", str, "", "A JSON file to keep the port and counts of turns in.")
         seam.install()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)  # Or a log that goes to a file or a pipe stays empty for long.
 
     def configure(self, updated: set[str]) -> None:
         if not self._started:
