@@ -95,7 +95,6 @@ class HostedCall:
     title: str = ""
     text: str = ""
     error_code: str = ""
-    carries_results: bool = True
 
 
 def new_id(prefix: str) -> str:

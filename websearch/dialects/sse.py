@@ -7,6 +7,11 @@ _BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
 _LONGEST_BLANK_LINE = 3
 
 
+def is_one_event(data: bytes) -> bool:
+    """A quick test for what nearly every chunk is. It may say no to one that `Framer` reads as such."""
+    return data.find(b"\n\n") == len(data) - 2 >= 0 and b"\r" not in data
+
+
 class Framer:
     """Cuts a stream into whole events. Joined, they and `rest` are the stream's very bytes."""
 
@@ -23,8 +28,8 @@ class Framer:
 
     def feed(self, data: bytes) -> list[bytes]:
         buffer = self._buffer
-        if not buffer and data.find(b"\n\n") == len(data) - 2 >= 0 and b"\r" not in data:
-            return [data]  # Nearly every chunk is exactly one event.
+        if not buffer and is_one_event(data):
+            return [data]
         searched = max(len(buffer) - _LONGEST_BLANK_LINE + 1, 0)
         buffer += data
         frames, start = [], 0

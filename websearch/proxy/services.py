@@ -51,8 +51,8 @@ class Services:
 
     def rebuild(self) -> None:
         """The same settings, for mitmproxy's options as they are now."""
-        if self._current_route() is not self.route:
-            self._install(self._build(self.config, self._current_route()))
+        if (route := self._current_route()) is not self.route:
+            self._install(self._build(self.config, route))
 
     def _current_route(self) -> Route:
         route = listening.route()

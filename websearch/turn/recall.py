@@ -44,6 +44,7 @@ class Memory:
 class Recaller:
     memory: Memory
     native: bool  # The provider accepts its own hosted blocks.
+    blocks_carry_results: bool
 
     def split(self, text: str) -> list[str | Results]:
         return [
@@ -56,15 +57,16 @@ class Recaller:
     def hosted(self, call: HostedCall) -> Results | None:
         if self.native and not blocks.is_own_call_id(call.id):
             return None
-        text = "" if call.carries_results else self.memory.results(call)
-        return Results(fenced(call.kind, call.target, text or _from_client(call), failed=bool(call.error_code)))
+        text = "" if self.blocks_carry_results else self.memory.results(call)
+        text = text or _from_client(call, self.blocks_carry_results)
+        return Results(fenced(call.kind, call.target, text, failed=bool(call.error_code)))
 
 
-def _from_client(call: HostedCall) -> str:
+def _from_client(call: HostedCall, carries_results: bool) -> str:
     if call.error_code:
         return f"The web {call.kind} failed: {call.error_code}"
     links = "\n".join(f"{source.title} {source.url}".strip() for source in call.sources)
-    if not call.carries_results:
+    if not carries_results:
         return f"{_EXPIRED}\n{links}"
     sealed = "".join(blocks.unseal(source.sealed) for source in call.sources)
     return sealed or links or f"{call.title}\n\n{call.text}".strip() or "No results."

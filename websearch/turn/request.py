@@ -115,7 +115,8 @@ class ModelRequest:
         return bool(stored)
 
     def _move_results(self, memory: Memory) -> bool:
-        moved = self.dialect.move_results(self.dialect.history(self.body), Recaller(memory, self.native))
+        recall = Recaller(memory, self.native, self.dialect.hosted_blocks_carry_results)
+        moved = self.dialect.move_results(self.dialect.history(self.body), recall)
         if moved is not None:
             self.body[self.dialect.conversation_key] = moved
             self.__dict__.pop("conversation", None)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from websearch import limits
 from websearch.dialects import jsons, sse
 from websearch.dialects.base import Dialect
+from websearch.dialects.decoder import Glance
 from websearch.dialects.parts import Event
 from websearch.turn.calls import bare_name
 from websearch.turn.leaks import SUSPECT, opening
@@ -16,6 +17,10 @@ _DELTA = b'"delta"'  # In every dialect, an event's text comes after this key.
 _TEXTS = re.compile(rb'"(?:text|thinking|content|reasoning\w*|summary|delta)"\s*:\s*("(?:[^"\\]++|\\.)++")')
 _TOKEN_CHARS = 16
 _opening_of_token = lru_cache(1024)(opening)  # The same few tokens, such as " <", come again and again.
+
+
+def _holds_no_call(frame: bytes, glance: Glance) -> bool:
+    return glance == "arguments" or (glance == "text" and not SUSPECT.search(frame, frame.find(_DELTA)))
 
 
 def _decoded(literal: bytes) -> str:
@@ -40,20 +45,16 @@ class Skimmer:
 
     def is_harmless(self, data: bytes) -> bool:
         """Whether `data` is one whole event that `feed` would return without a second look."""
-        if not self._at_rest or data.find(b"\n\n") != len(data) - 2 or b"\r" in data:
-            return False
-        glance = self._decoder.glance(data)
-        return glance == "arguments" or (glance == "text" and not SUSPECT.search(data, data.find(_DELTA)))
+        return self._at_rest and sse.is_one_event(data) and _holds_no_call(data, self._decoder.glance(data))
 
     def feed(self, data: bytes) -> bytes:
         passed = []
         for frame in self.framer.feed(data):
             glance = self._decoder.glance(frame) if self._has_substance else "other"
-            start = frame.find(_DELTA)
-            if not self._held and (glance == "arguments" or (glance == "text" and not SUSPECT.search(frame, start))):
+            if not self._held and _holds_no_call(frame, glance):
                 passed.append(frame)
                 continue
-            if glance == "text" and len(texts := _TEXTS.findall(frame, start)) == 1:
+            if glance == "text" and len(texts := _TEXTS.findall(frame, frame.find(_DELTA))) == 1:
                 self.alerted = self._opens_a_call(_decoded(texts[0]))
             else:
                 self.alerted = self._is_alarming(self._decoder.read(frame))

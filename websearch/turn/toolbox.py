@@ -73,10 +73,11 @@ class Toolbox:
             # The model may narrow what the client allows only by blocking more.
             allowed_domains=hosted.allowed_domains or jsons.strings(given.get("allowed_domains")),
             blocked_domains=hosted.blocked_domains + jsons.strings(given.get("blocked_domains")),
+            session=asker.session,
+            opening=asker.opening,
+            model=asker.model,
         )
-        return await self.searcher.search(
-            replace(query, session=asker.session, opening=asker.opening, model=asker.model)
-        )
+        return await self.searcher.search(query)
 
     def refuse(self, call: Call, reason: str, code: str) -> Outcome:
         failure = Found(error=reason, code=code) if call.kind == "search" else Fetched("", error=reason, code=code)

@@ -25,5 +25,4 @@ def read_hosted(item: Json) -> HostedCall:
         target=url or "; ".join(jsons.strings(action.get("query") or action.get("queries"))),
         sources=tuple(Source("", jsons.string(source.get("url"))) for source in jsons.objects(action.get("sources"))),
         error_code="unavailable" if item.get("status") == "failed" else "",
-        carries_results=False,
     )
