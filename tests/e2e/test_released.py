@@ -13,11 +13,14 @@ from websearch.config import load
 
 RELEASED = DATA / "released"
 SAVED = [each for path in RELEASED.glob("*/conversations.json") for each in json.loads(path.read_text())]
+RELEASES = sorted(path.name for path in RELEASED.iterdir())
 KEYS = dict.fromkeys(("MY_KEY", "BRAVE_API_KEY", "TAVILY_API_KEY"), "made-up-0123456789")
 
 
-def test_every_setting_keeps_its_value():
-    config = load(RELEASED / "0.1.0" / "every-setting.yaml")
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_setting_keeps_its_value(release, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEYS["MY_KEY"])
+    config = load(RELEASED / release / "every-setting.yaml")
     search, fetch, intercept = config.search, config.fetch, config.intercept
     assert (search.timeout, search.results, search.read_pages, search.max_chars) == (9, 7, 3, 9000)
     assert (search.cache_seconds, search.blocked_domains) == (60, ("example.org/ads",))
@@ -28,6 +31,9 @@ def test_every_setting_keeps_its_value():
     assert (intercept.on_empty, intercept.stall_timeout, config.allow_clients) == ("text", 100, ("172.17.0.0/16",))
     assert (config.hosts, config.skip_hosts) == (("api.z.ai",), ("api.groq.com",))
     assert config.extra_hosts == ("*.example.com", "llm.example.net:8443")
+    if release != "0.1.0":
+        assert (fetch.user_agent, list(fetch.rewrites)) == ("my-agent/1", ["gitlab.com/*/-/blob/*"])
+        assert (config.store.url, config.store.max_megabytes, config.store.max_days) == ("memory", 50, 7)
 
 
 def test_the_file_that_init_wrote_keeps_its_hosts():
@@ -39,8 +45,9 @@ def test_the_file_that_init_wrote_keeps_its_hosts():
     ("name", "providers"),
     [("written-by-init", ["searxng"]), ("every-setting", ["home", "exa", "brave", "tavily", "mine"])],
 )
-def test_a_proxy_starts_with_the_same_search_providers(launch, name, providers):
-    with launch((RELEASED / "0.1.0" / f"{name}.yaml").read_text(), environment=KEYS) as proxy:
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_proxy_starts_with_the_same_search_providers(launch, release, name, providers):
+    with launch((RELEASED / release / f"{name}.yaml").read_text(), environment=KEYS) as proxy:
         line = proxy.logged("searching with (.*)")[1]
     assert re.findall(r"(\w+) at http", line)[: len(providers)] == providers
 
@@ -53,8 +60,9 @@ def test_a_saved_conversation_gives_the_model_its_results(proxy, provider, saved
     assert "web_results" not in script.said(0) and "**Web " not in script.said(0)
 
 
-def test_a_flow_dump_shows_its_turns(launch):
-    reader = launch(arguments=["-n", "-r", RELEASED / "0.1.0" / "session.flows", "--flow-detail", "4"])
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_flow_dump_shows_its_turns(launch, release):
+    reader = launch(arguments=["-n", "-r", RELEASED / release / "session.flows", "--flow-detail", "4"])
     try:
         assert reader.process.wait(PATIENCE) == 0, reader.log
     finally:
