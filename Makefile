@@ -28,34 +28,34 @@ lint: setup
 	$(BIN)/mypy
 
 test-clients: setup
-	$(BIN)/python -m tests.real_clients $(ARGS)
+	$(BIN)/python -m tests.external.real_clients $(ARGS)
 
 # huggingface_hub 2 needs a newer h11 than mitmproxy 11 allows.
 test-model: setup
 	$(INSTALL) gguf 'huggingface_hub<2' safetensors
-	$(BIN)/python -m tests.real_model $(ARGS)
+	$(BIN)/python -m tests.external.real_model $(ARGS)
 
 test-browser: setup
 	$(INSTALL) playwright
-	$(BIN)/python -m tests.browser $(ARGS)
+	$(BIN)/python -m tests.external.browser $(ARGS)
 
 test-store: setup
-	$(BIN)/python -m tests.store $(ARGS)
+	$(BIN)/python -m tests.external.real_servers $(ARGS)
 
 test-packaging: setup
-	$(BIN)/python -m pytest tests/packaging $(ARGS)
+	$(BIN)/python -m pytest tests/external/packaging $(ARGS)
 
 eval: setup
-	$(BIN)/python -m tests.measure.eval $(ARGS)
+	$(BIN)/python -m tests.benchmarks.eval $(ARGS)
 
 eval-extraction: setup
-	$(BIN)/python -m tests.measure.extraction $(CLONE) $(ARGS)
+	$(BIN)/python -m tests.benchmarks.extraction $(CLONE) $(ARGS)
 
 replay: setup
-	$(BIN)/python -m tests.measure.replay $(ARGS)
+	$(BIN)/python -m tests.benchmarks.replay $(ARGS)
 
 bench: setup
-	$(BIN)/python -m tests.measure.bench $(ARGS)
+	$(BIN)/python -m tests.benchmarks.bench $(ARGS)
 
 pins: setup
 	$(INSTALL) uv

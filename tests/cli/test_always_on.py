@@ -15,11 +15,12 @@ import yaml
 from tests.support.server import Gate, Response, Server, as_json, free_port
 from tests.support.web import recording
 from websearch.cli import main
-from websearch.cli.readiness import search_warnings
 from websearch.common.outbound import Route
-from websearch.config import Config, own_searxng
+from websearch.config import Config, resolve
 from websearch.config.registry import enabled_providers
-from websearch.search.backends import ENTRIES
+from websearch.config.resolution import own_searxng_file
+from websearch.launcher.checks import search_warnings
+from websearch.reports.status import ProxyDescription
 from websearch.search.health import start_up_failures
 
 ANALYZE = shutil.which("systemd-analyze")
@@ -57,7 +58,7 @@ def test_a_systemd_unit_from_install_to_uninstall(home, capsys, monkeypatch):
 
     assert main(["service", "status"]) == 1
     assert f"does not answer on 127.0.0.1:{port}" in capsys.readouterr().out
-    monkeypatch.setattr("websearch.cli.service.listener_at", lambda *_: "mitmproxy")
+    monkeypatch.setattr("websearch.cli.service.ask_proxy", lambda _: ProxyDescription("1.0"))
     assert main(["service", "status"]) == main(["service", "uninstall"]) == 0
     assert not unit.exists() and "disable --now" in calls.read_text()
     assert (main(["service", "status"]), main(["service", "uninstall"])) == (1, 0)
@@ -80,6 +81,8 @@ def test_a_launchd_agent(home, capsys, monkeypatch):
         (None, "", {}, "neither systemd nor launchd"),
         ("echo No bus >&2; exit 1", "", {}, "No bus"),
         ("", "websearch: {providers: {brave: {}}}", {"BRAVE_API_KEY": "secret"}, "BRAVE_API_KEY"),
+        ("", "fetch: {github_token: '{env:TOKEN}'}", {"TOKEN": "secret"}, "in a service, "),
+        ("", "store: {url: '{env:STORE}'}", {"STORE": "valkey://:secret@cache"}, "in a service, store.url"),
         ("", "", {"SEARXNG_URL": "http://me:secret@nas.test"}, "SEARXNG_URL may hold a password"),
     ],
 )
@@ -101,7 +104,7 @@ def test_a_searxng_that_cannot_start_says_why_and_is_not_used(docker, cause, hom
     if docker:
         program(home, "docker", docker)
     assert main(["searxng"]) == 1
-    assert cause in capsys.readouterr().err and not own_searxng.address()
+    assert cause in capsys.readouterr().err and not own_searxng_file(os.environ).exists()
 
 
 def test_the_engine_can_be_chosen(home):
@@ -119,12 +122,12 @@ def test_searxng_starts_on_loopback_with_json_and_is_used_until_it_is_stopped(ho
     assert f"{settings}:/etc/searxng/settings.yml" in calls.read_text()
     assert "json" in yaml.safe_load(settings.read_text())["search"]["formats"]
 
-    with mock.patch.dict(os.environ), mock.patch("websearch.cli.readiness._PROBE_SECONDS", 30):
-        assert f"127.0.0.1:{port} is not reachable" in search_warnings(Config(), "")[0]
-        own_searxng.use_by_default()
-        assert os.environ["SEARXNG_URL"] == f"http://127.0.0.1:{port}"
+    with mock.patch("websearch.launcher.checks._PROBE_SECONDS", 30):
+        assert f"127.0.0.1:{port} is not reachable" in search_warnings(resolve(Config(), os.environ), "")[0]
+    (provider,) = resolve(Config(), os.environ).search_providers.providers
+    assert provider.address == f"http://127.0.0.1:{port}" and "SEARXNG_URL" not in os.environ
     assert main(["searxng", "--stop"]) == 0
-    assert "websearch searxng" in search_warnings(Config(), "")[0]
+    assert "websearch searxng" in search_warnings(resolve(Config(), os.environ), "")[0]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,19 @@ def test_the_check_at_the_start_sends_no_query_and_asks_no_paid_provider(respons
     with Server(lambda _: response) as server:
         entries = {"searxng": {"url": server.url}, "brave": {"type": "brave", "url": f"{server.url}/paid"}}
         registry = type(Config().websearch)(providers=entries)
-        providers = enabled_providers(registry, {"BRAVE_API_KEY": "made-up"}, ENTRIES).providers
+        providers = enabled_providers(registry, {"BRAVE_API_KEY": "made-up"}).providers
         found = asyncio.run(start_up_failures(providers, Route(insecure=True), 0.1 if response.before else 30, True))
     assert [failure in each for each in found] == [True] * bool(failure)
     assert all(request.path == "/search" and not request.query.get("q") for request in server.requests)
+
+
+def test_a_service_takes_the_searxng_that_was_started_and_none_of_our_switches(home, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    program(home, "systemctl"), program(home, "docker")
+    (home / "config.yaml").write_text("websearch: {default: searxng}")
+    os.environ |= {"OPENCODE_ENABLE_EXA": "1", "WEBSEARCH_SWITCHES": "OPENCODE_ENABLE_EXA=1"}
+    os.environ |= {"OPENCODE_ENABLE_PARALLEL": "1"}
+    assert main(["searxng"]) == 0
+    assert main(["service", "install", "--port", str(free_port()), "--config", str(home / "config.yaml")]) == 0
+    unit = (home / ".config/systemd/user/websearch.service").read_text()
+    assert "OPENCODE_ENABLE_PARALLEL" in unit and "OPENCODE_ENABLE_EXA" not in unit

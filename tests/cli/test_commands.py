@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 from cryptography import x509
 
-from tests.cli.account import PRINT_ENVIRONMENT
 from tests.support import ROOT
+from tests.support.account import PRINT_ENVIRONMENT
 from tests.support.certificates import Authority
 from websearch import __version__
 from websearch.cli import main
+from websearch.cli.output import SHELLS
 from websearch.cli.parser import parse
-from websearch.cli.shells import SHELLS
 
 
 @pytest.fixture
@@ -23,6 +23,7 @@ def home(tmp_path, monkeypatch):
         if name != "PATH":
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("websearch.cli.env.ask_proxy", lambda _: None)  # Whatever runs on this machine.
     return tmp_path
 
 
@@ -125,7 +126,7 @@ def test_init_writes_the_commented_file_and_never_overwrites(home, capsys):
     target = home / ".config/websearch/config.yaml"
     assert main(["init"]) == 0
     assert target.read_bytes() == (ROOT / "config.yaml").read_bytes()
-    assert f"This checkout reads {ROOT / 'config.yaml'}" in capsys.readouterr().out
+    assert capsys.readouterr().out == f"Wrote {target}\n"
     target.write_text("mine")
     assert main(["init"]) == 1
     assert target.read_text() == "mine"
@@ -185,7 +186,7 @@ def test_env_refuses_half_a_remote_proxy(arguments, advice, home, capsys):
 
 
 def test_the_launcher_imports_none_of_the_turns_code():
-    code = "import sys, websearch.cli.run, websearch.cli.readiness; print(*sys.modules)"
+    code = "import sys, websearch.cli.run, websearch.launcher.checks; print(*sys.modules)"
     packages = {
         ".".join(name.split(".")[:2])
         for name in subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -204,3 +205,9 @@ def test_each_shell_reads_a_value_back_as_it_was(shell, tmp_path):
     quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
     output = subprocess.check_output([shell, "-c", script], env=variables | quiet, stdin=subprocess.DEVNULL)
     assert json.loads(output)["VALUE"] == value
+
+
+def test_env_refuses_a_cli_that_it_does_not_know(home, capsys):
+    assert main(["env", "opencod"]) == 2
+    output, errors = capsys.readouterr()
+    assert not output and "did you mean opencode?" in errors

@@ -10,13 +10,13 @@ from tests.support.mitm import Mitm
 from tests.support.server import Gate, Response, Server, free_port
 from tests.support.web import Pages, Searxng, hit, recording, results
 from websearch.cli.doctor import TEST_QUERY, doctor
-from websearch.cli.lookup import shell_route
-from websearch.cli.output import CommandError
+from websearch.launcher.checks import shell_route
+from websearch.launcher.errors import CommandError
 
 
 @pytest.fixture(scope="module")
 def proxy(tmp_path_factory):
-    with Mitm(tmp_path_factory.mktemp("proxy"), "http://unused.test", addon=None) as mitm:
+    with Mitm(tmp_path_factory.mktemp("proxy"), "http://unused.test") as mitm:
         yield mitm
 
 
@@ -127,6 +127,24 @@ def test_a_shell_that_points_at_the_proxy(failures, proxy, ca, tmp_path):
     assert failures(NODE_EXTRA_CA_CERTS=str(ca), NO_PROXY="localhost") == ""
     assert "keeps api.z.ai away" in failures(NO_PROXY=".z.ai")
     assert "HTTP_PROXY: not set" in failures(NO_PROXY="", OPENAI_BASE_URL="http://localhost:11434/v1")
+
+
+def test_a_mitmproxy_without_the_addon_is_no_pass(failures, tmp_path):
+    with Mitm(tmp_path, "http://unused.test", addon=None) as bare:
+        assert "does not answer as websearch" in failures(HTTPS_PROXY=bare.url)
+
+
+def test_what_a_cli_lacks_behind_a_running_proxy(failures, proxy, ca, tmp_path):
+    ca.write_bytes(proxy.ca.read_bytes())
+    os.environ |= {"HTTPS_PROXY": proxy.url, "NODE_EXTRA_CA_CERTS": str(ca)}
+    assert "no search tool without OPENCODE_ENABLE_EXA" in failures(cli="opencode")
+    assert "websearch env qwen" in failures(cli="qwen")
+    assert "offer: true" in failures(cli="pi")
+    assert failures(cli="opencode", OPENCODE_ENABLE_EXA="1") == ""
+    company = Authority(tmp_path)
+    with Server(lambda _: Response(), company.server()) as provider:
+        variables = {"OPENAI_BASE_URL": f"https://localhost:{provider.port}", "SSL_CERT_FILE": str(company.path)}
+        assert "is not watched by the running proxy" in failures(cli="codex", **variables)
 
 
 def test_searxng_url_that_points_at_the_proxy(failures, proxy):

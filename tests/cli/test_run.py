@@ -16,15 +16,16 @@ import httpx
 import pytest
 from mitmproxy.certs import CertStore
 
-from tests.cli.account import PRINT_ENVIRONMENT, Account, asking, finish
 from tests.support import PATIENCE
+from tests.support.account import PRINT_ENVIRONMENT, Account, asking, finish
 from tests.support.certificates import Authority, trusting
 from tests.support.provider import Provider
 from tests.support.server import Server, as_json, eventually, free_port
 from tests.support.strict import tool_names
 from tests.support.web import Searxng, fact
 from tests.support.wire import MODEL, PATHS, Reply
-from websearch.cli.process.family import lineage, processes
+from websearch.launcher.asking import ask_proxy
+from websearch.launcher.processes import lineage, processes
 
 KEY = "sk-made-up-0123456789abcdef"
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
@@ -201,3 +202,50 @@ def test_a_mistake_in_the_settings_is_reported_and_the_command_never_runs(accoun
     assert (done.returncode, done.stdout) == (1, "")
     assert "nobody" in done.stderr
     assert done.stderr.count("\n") == 1
+
+
+@needs_linux
+def test_a_typo_during_a_run_is_told_and_a_proxy_that_dies_comes_back_with_the_last_good_settings(account):
+    config = account.write(".config/websearch/config.yaml", "")
+    with Provider() as provider, account.start("run", *WAITING, stdin=subprocess.PIPE) as launcher:
+        proxy_url = launcher.stdout.readline().strip()
+        eventually(lambda: ask_proxy(proxy_url))
+        config.write_text("extra_hosts: [mine.test]")
+        eventually(lambda: "mine.test" in ask_proxy(proxy_url).watched_hosts)
+        config.write_text("extra_hots: [mine.test]")
+        eventually(lambda: account.status.get("refused_edit"))
+        table = processes()
+        (proxy,) = [pid for pid in table if launcher.pid in lineage(pid, table) and is_proxy(pid)]
+        os.kill(proxy, signal.SIGKILL)
+        eventually(lambda: proxy not in processes())
+        assert "Found it." in ask(proxy_url, provider.script(*SEARCHING))
+        assert "mine.test" in ask_proxy(proxy_url).watched_hosts
+        assert re.search("an edit of the settings was refused.*extra_hots", finish(launcher).stderr)
+
+
+@needs_linux
+def test_serve_follows_an_edit_of_allow_clients(account):
+    config, port = account.write(".config/websearch/config.yaml", ""), free_port()
+    own, other = f"http://127.0.0.1:{port}", f"http://127.0.0.9:{port}"  # Only a socket on every interface has both.
+    with account.start("serve", "--port", str(port)) as server:
+        try:
+            eventually(lambda: ask_proxy(own))
+            assert not ask_proxy(other)
+            config.write_text("allow_clients: [192.0.2.0/24]")
+            eventually(lambda: ask_proxy(other))
+            assert ask_proxy(own)
+            config.write_text("allow_clients: []")
+            eventually(lambda: not ask_proxy(other))
+            eventually(lambda: ask_proxy(own))
+        finally:
+            server.terminate()
+        assert "Traceback" not in finish(server).stdout
+
+
+@needs_linux
+def test_a_service_installed_from_inside_a_run_chains_to_the_users_proxy_and_not_the_runs(account):
+    account.script("bin/systemctl", "")
+    variables = {"PATH": f"{account.home}/bin:{os.environ['PATH']}", "HTTPS_PROXY": "http://corp.example.test:3128"}
+    done = account.run("run", *account.program, "service", "install", "--port", str(free_port()), **variables)
+    unit = (account.home / ".config/systemd/user/websearch.service").read_text()
+    assert set(re.findall(r'(?i)https?_proxy=([^"]*)', unit)) == {"http://corp.example.test:3128"}, done.stderr

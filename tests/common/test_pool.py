@@ -109,6 +109,5 @@ def test_each_side_imports_only_what_it_needs():
         return set(subprocess.check_output(command, text=True, cwd=ROOT).split())
 
     assert not loaded("websearch.search.searcher") & {"html_to_markdown", "pypdf", "selectolax", "sqlite3"}
-    assert not loaded(
-        "websearch.common.worker, websearch.pages.extract, websearch.pages.markup, websearch.search.embedded_worker"
-    ) & {"asyncio", "httpx", "yaml", "pypdf"}
+    workers = ("common.worker", "extract.download", "extract.html", "search.backends.embedded_worker")
+    assert not loaded(", ".join(f"websearch.{name}" for name in workers)) & {"asyncio", "httpx", "yaml", "pypdf"}

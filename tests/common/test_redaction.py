@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from websearch.common.redaction import Credentials
+from websearch.common.redaction import Credentials, masker, without_credentials
 
 
 def bearing(key, *more):
@@ -40,3 +40,14 @@ def test_in_a_body_a_placeholder_is_masked_only_in_an_error_event():
 
 def test_a_key_is_found_with_its_slashes_escaped():
     assert bearing("a1/b2/c3/d4").redactor.body(rb'{"text":"a1\/b2\/c3\/d4"}') == b'{"text":"[redacted]"}'
+
+
+@pytest.mark.parametrize("name", ["keywords", "author", "passage", "tokenizer", "authority"])
+def test_a_name_that_only_contains_a_credentials_is_none(name):
+    url = f"https://example.test/?{name}=python3.11"
+    assert without_credentials(url) == url and masker(Credentials(), url)("Use python3.11.") == "Use python3.11."
+
+
+@pytest.mark.parametrize("name", ["key", "exaApiKey", "APIKEY", "access_token", "X-Amz-Signature", "auth", "db.pass"])
+def test_a_credentials_name(name):
+    assert without_credentials(f"/a?b=1&{name}=python3.11&c") == f"/a?b=1&{name}=[redacted]&c"

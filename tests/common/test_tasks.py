@@ -3,12 +3,12 @@ import time
 
 import pytest
 
-from websearch.common.tasks import Allowance, Flights, Slots, spawn
+from websearch.common.tasks import PrioritySemaphore, SingleFlight, TimeBudget, spawn
 
 
 def test_shared_work_ends_only_when_its_last_caller_leaves():
     async def run():
-        flights, replies = Flights(), asyncio.Queue()
+        flights, replies = SingleFlight(), asyncio.Queue()
 
         async def slow():
             replies.put_nowait(reply := asyncio.Future())
@@ -44,7 +44,7 @@ def test_a_task_that_nobody_waits_for_does_not_fail_unheard(caplog):
 
 def test_slots_go_by_priority_then_arrival_and_survive_those_who_leave():
     async def run():
-        slots, served = Slots(0), []
+        slots, served = PrioritySemaphore(0), []
 
         async def wait(name, priority):
             async with slots.held(priority):
@@ -75,6 +75,6 @@ def test_an_allowance_stands_still_while_the_loop_is_behind_and_is_then_spent():
             async with allowance.spending():
                 await asyncio.Event().wait()
 
-    allowance = Allowance(0.15)
+    allowance = TimeBudget(0.15)
     asyncio.run(run())
     assert allowance.spent == pytest.approx(0.16)

@@ -1,14 +1,14 @@
 import httpx
 import pytest
 
-from websearch.config import ConfigError, fetching, load
+from websearch.config import ConfigError, fetching, load, resolve
 
 
 @pytest.fixture
 def settings(tmp_path):
     def read(*lines):
         (tmp_path / "config.yaml").write_text("\n".join(["fetch:", "  timeout: 9", *lines]), encoding="utf-8")
-        return load(tmp_path / "config.yaml").fetch
+        return resolve(load(tmp_path / "config.yaml"), {"HOME": str(tmp_path)}).fetch
 
     return read
 

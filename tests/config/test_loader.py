@@ -166,8 +166,10 @@ def test_look_up_order(tmp_path, monkeypatch):
     user_file().parent.mkdir(parents=True)
     user_file().touch()
     assert locate(None, tmp_path) == user_file()
-    (tmp_path / "config.yaml").touch()
-    assert locate(None, tmp_path) == tmp_path / "config.yaml"
+    assert locate(None, ROOT) == user_file()  # A clone's file, as it was checked out.
+    for edit in ("search: {results: 3}", "serch: {}"):
+        (tmp_path / "config.yaml").write_text(edit)
+        assert locate(None, tmp_path) == tmp_path / "config.yaml"
     assert locate(str(user_file()), tmp_path) == user_file()
     with pytest.raises(ConfigError, match=r"absent\.yaml does not exist"):
         locate(str(tmp_path / "absent.yaml"), tmp_path)
@@ -177,7 +179,8 @@ def test_look_up_order(tmp_path, monkeypatch):
 
 def test_a_file_that_outranks_the_users_own_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    checkout = locate(None, ROOT)
+    (tmp_path / "config.yaml").write_text("search: {results: 3}")
+    checkout = locate(None, tmp_path)
     assert describe(checkout, None) == f"settings from {checkout}"
     user_file().parent.mkdir()
     user_file().touch()

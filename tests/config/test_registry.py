@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from websearch.config import ConfigError, Registry, load, placeholders, registry
-from websearch.search.backends import ENTRIES
+from websearch.config import ConfigError, Registry, load, placeholders
+from websearch.config.registry import enabled_providers
 from websearch.search.failover import checksum, locale_order, ordered
 from websearch.search.model import Query
 
@@ -12,10 +12,6 @@ JSON = {"type": "json", "url": "https://mine.test/search"}
 SEARXNG = {"SEARXNG_URL": "http://localhost:8888"}
 EXA, PARALLEL = {"OPENCODE_ENABLE_EXA": "1"}, {"OPENCODE_ENABLE_PARALLEL": "true"}
 BOTH_ON = {"exa": {"enabled": True}, "parallel": {"enabled": True}}
-
-
-def enabled_providers(settings, environment):
-    return registry.enabled_providers(settings, environment, ENTRIES)
 
 
 def asking(id):

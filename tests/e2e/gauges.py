@@ -11,7 +11,7 @@ from collections import Counter
 
 from mitmproxy import http
 
-from websearch.proxy.backlog import sockets_of
+from websearch.proxy.patches.backpressure import sockets_of
 
 taken = Counter()
 

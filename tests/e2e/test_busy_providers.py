@@ -1,4 +1,4 @@
-"""What a client sees of a follow-up that is turned away. `tests/turn/test_attempts.py` has every cause."""
+"""What a client sees of a follow-up that is turned away. `tests/turn/test_retries.py` has every cause."""
 
 import time
 

@@ -1,6 +1,6 @@
 """A search and a fetch through site readers, before and after an edit of the settings."""
 
-from tests.pages.sites import TOKEN, internet, post
+from tests.fetch.sites import TOKEN, internet, post
 from tests.support import PATIENCE
 from tests.support.sdk import ask
 from tests.support.web import hit, results

@@ -4,8 +4,8 @@ import json
 
 import yaml
 
-from tests.measure.replay import cassettes
-from tests.measure.replay.player import Player
+from tests.benchmarks.replay import cassettes
+from tests.benchmarks.replay.player import Player
 from tests.support.wire import PATHS, Reply, question
 
 

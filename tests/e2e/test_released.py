@@ -18,8 +18,7 @@ KEYS = dict.fromkeys(("MY_KEY", "BRAVE_API_KEY", "TAVILY_API_KEY"), "made-up-012
 
 
 @pytest.mark.parametrize("release", RELEASES)
-def test_every_setting_keeps_its_value(release, monkeypatch):
-    monkeypatch.setenv("MY_KEY", KEYS["MY_KEY"])
+def test_every_setting_keeps_its_value(release):
     config = load(RELEASED / release / "every-setting.yaml")
     search, fetch, intercept = config.search, config.fetch, config.intercept
     assert (search.timeout, search.results, search.read_pages, search.max_chars) == (9, 7, 3, 9000)

@@ -40,8 +40,8 @@ def test_a_good_edit_applies_and_a_bad_one_keeps_the_last_good_settings(launch, 
 
 FAULT = """
 from websearch import config
-real = config.load
-config.load = lambda path: 1 / 0 if "# fault" in path.read_text() else real(path)
+real = config.loader.read
+config.loader.read = lambda path: 1 / 0 if "# fault" in path.read_text() else real(path)
 """
 
 
@@ -52,3 +52,12 @@ def test_edits_are_still_followed_after_an_unexpected_error(launch, tmp_path):
         proxy.logged("the last good settings stay")
         proxy.configure("search: {results: 3}")
         assert proxy.logged("websearch: reloaded (.*);")[1].startswith(str(proxy.config))
+
+
+def test_an_edit_of_allow_clients_opens_and_closes_the_port(launch):
+    with launch({}, listen=("--listen-port", "0")) as proxy:
+        for allowed, addresses in ((["10.7.0.0/16"], {"0.0.0.0"}), ([], {"127.0.0.1"})):
+            start = len(proxy.log)
+            proxy.configure({"allow_clients": allowed})
+            proxy.logged("websearch: reloaded", start)
+            assert set(proxy.probe()["listening"]) - {"::"} == addresses

@@ -7,18 +7,18 @@ import re
 
 from websearch.dialects import DIALECTS
 from websearch.dialects.base import Dialect
+from websearch.dialects.conversation import Results
 from websearch.dialects.decoder import Decoder
-from websearch.dialects.history import Results
 from websearch.dialects.parts import Part
 from websearch.dialects.writer import Writer, frames
-from websearch.tools.model import Said
+from websearch.tools.model import MessageText
 
 
 class ToyDecoder(Decoder):
     TEXT_KEY = b'"say"'
     TEXTS = re.compile(rb'"say": ?("(?:[^"\\]|\\.)+")')
 
-    def glance(self, frame):
+    def event_kind(self, frame):
         return "text" if self.TEXT_KEY in frame else "other"
 
     def _read(self, event, data):
@@ -31,7 +31,7 @@ class ToyDecoder(Decoder):
         else:
             event.closing = self.ended = True
 
-    def whole(self, mended):
+    def whole(self, repaired):
         return {"say": "".join(part.text for part in self.parts if part.kind == "text")}
 
 
@@ -67,7 +67,7 @@ class Toy(Dialect):
         return frames([body, {"over": True}]) if "say" in body else None
 
     def conversation(self, body):
-        return (Said(entry["who"], entry["says"]) for entry in self.history(body))
+        return (MessageText(entry["who"], entry["says"]) for entry in self.messages(body))
 
     def function_tool(self, function):
         return {"name": function.name}

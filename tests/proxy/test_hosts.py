@@ -1,24 +1,30 @@
+from types import SimpleNamespace
+
 import httpx
 import pytest
 
+from websearch.clients import discover
+from websearch.clients.hosts import WatchedHosts, provider_hosts
 from websearch.common.outbound import Route
 from websearch.config import Config
-from websearch.proxy.routing import Hosts
+from websearch.proxy.runtime import Runtime
 
 
 def test_watched_hosts(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://api.anthropic.com")
     monkeypatch.setenv("OPENAI_BASE_URL", "https://Router.test:4000/v1")
-    hosts = Hosts(Config(extra_hosts=("*.mine.test",), skip_hosts=("no.mine.test",)))
+    hosts = WatchedHosts.of(
+        Config(extra_hosts=("*.mine.test",), skip_hosts=("no.mine.test",)), provider_hosts(discover(None))
+    )
     watched = [("API.z.ai.", 443), ("a.mine.test", 8443), ("router.test", 4000)]
     others = [("api.z.ai.evil.test", 443), ("no.mine.test", 443), ("router.test", 443), ("api.anthropic.com", 443)]
     assert [each for each in watched + others if hosts.watches(*each)] == watched
 
 
 def test_admitted_clients():
-    hosts = Hosts(Config(allow_clients=("192.0.2.0/24",)))
+    runtime = SimpleNamespace(config=Config(allow_clients=("192.0.2.0/24",)))
     admitted = ["127.0.0.2", "::1", "::ffff:127.0.0.1", "192.0.2.7", "::ffff:192.0.2.7"]
-    assert [each for each in [*admitted, "198.51.100.1", "fe80::1%eth0"] if hosts.admits(each)] == admitted
+    assert [each for each in [*admitted, "198.51.100.1", "fe80::1%eth0"] if Runtime.admits(runtime, each)] == admitted
 
 
 @pytest.mark.parametrize(
@@ -42,5 +48,5 @@ def test_the_way_out(route, variable, url, proxy, monkeypatch):
 def test_the_known_hosts_give_way_to_a_list_of_ones_own():
     known = ["api.together.xyz", "api.kimi.ai", "token-plan-ams.xiaomimimo.com", "api.mistral.ai", "aihubmix.com"]
     hosts = [*known, "api.x.ai", "api.githubcopilot.com", "ai-gateway.vercel.sh"]
-    assert [host for host in hosts if Hosts(Config()).watches(host, 443)] == known
-    assert [host for host in hosts if Hosts(Config(hosts=("api.x.ai",))).watches(host, 443)] == ["api.x.ai"]
+    assert [host for host in hosts if WatchedHosts.of(Config()).watches(host, 443)] == known
+    assert [host for host in hosts if WatchedHosts.of(Config(hosts=("api.x.ai",))).watches(host, 443)] == ["api.x.ai"]

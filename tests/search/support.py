@@ -5,9 +5,10 @@ import os
 from contextlib import aclosing, asynccontextmanager
 from unittest import mock
 
+from tests.support.settings import resolved
 from websearch.common.outbound import Route
-from websearch.config import Config, FetchSettings, Registry, SearchSettings
-from websearch.pages.fetcher import Fetcher
+from websearch.config import FetchSettings, Registry, SearchSettings
+from websearch.fetch.fetcher import Fetcher
 from websearch.search.model import Query
 from websearch.search.searcher import Searcher
 from websearch.store.memory import MemoryStore
@@ -21,8 +22,11 @@ def searxng_at(server, **more):
 
 @asynccontextmanager
 async def searcher_for(providers, *, default=None, environment=None, route=ROUTE, store=None, fetch=FETCH, **settings):
-    config = Config(
-        websearch=Registry(default, providers), search=SearchSettings(**{"read_pages": 0} | settings), fetch=fetch
+    config = resolved(
+        environment or {},
+        websearch=Registry(default, providers),
+        search=SearchSettings(**{"read_pages": 0} | settings),
+        fetch=fetch,
     )
     store = store or MemoryStore()
     with mock.patch.dict(os.environ, environment or {}, clear=True):

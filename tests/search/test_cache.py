@@ -4,8 +4,9 @@ from tests.search.support import search_each, searxng_at
 from tests.support.server import Response
 from tests.support.web import Pages, Searxng, hit, recording, results
 from websearch.config import FetchSettings
-from websearch.pages.model import Page, Visit
-from websearch.search.model import Extract, Found, Hit, Query
+from websearch.extract.model import Page
+from websearch.fetch.model import LoadedPage
+from websearch.search.model import Hit, HitPassage, Query, SearchResult
 from websearch.store.memory import MemoryStore
 
 
@@ -61,9 +62,9 @@ def test_a_page_that_could_not_be_read_is_tried_again_without_a_new_search(monke
 
 
 def test_what_another_release_stored_is_a_miss():
-    found = Found((Hit("A", "u", passages=(Extract("b", "h\n", 1, 2),)),), unread=("late",))
-    visit = Visit(Page("a\nb", "A", "2026", private=True), ("u", "v"), "why")
-    assert (Found.unpacked(found.packed()), Visit.unpacked(visit.packed())) == (found, visit)
+    found = SearchResult((Hit("A", "u", passages=(HitPassage("b", "h\n", 1, 2),)),), unread=("late",))
+    visit = LoadedPage(Page("a\nb", "A", "2026", private=True), ("u", "v"), "why")
+    assert (SearchResult.unpacked(found.packed()), LoadedPage.unpacked(visit.packed())) == (found, visit)
     changes = [(b'"rank":1', b'"rank":"1"'), (b'"url"', b'"link"'), (b'"hits":[', b'"hits":[7,'), (b"{", b'{"new":1,')]
     for data in (b"", b"\xff", b"[1]", b'["a","b",["u"]]\nc', *(found.packed().replace(*each) for each in changes)):
-        assert (Found.unpacked(data), Visit.unpacked(data)) == (None, None)
+        assert (SearchResult.unpacked(data), LoadedPage.unpacked(data)) == (None, None)

@@ -12,12 +12,13 @@ from tests.search.engines import HOSTS, Engines
 from tests.support import PATIENCE
 from tests.support.certificates import Authority
 from tests.support.server import Server, as_json
+from tests.support.settings import resolved
 from websearch.common.outbound import Route
 from websearch.common.worker import WorkerError
-from websearch.config import Config, Registry, SearchSettings
-from websearch.pages.fetcher import Fetcher
+from websearch.config import Registry, SearchSettings
+from websearch.fetch.fetcher import Fetcher
 from websearch.search.backends import embedded
-from websearch.search.embedded_worker import ENGINE_SECONDS
+from websearch.search.backends.embedded_worker import ENGINE_SECONDS
 from websearch.search.model import Hit, Query
 from websearch.search.searcher import Searcher
 from websearch.store.memory import MemoryStore
@@ -39,7 +40,7 @@ def engines(tmp_path_factory):
 
 def searcher(engines, providers=None, **settings):
     search = SearchSettings(**{"read_pages": 0, "timeout": 60} | settings)
-    config = Config(websearch=Registry(None, providers or {}), search=search)
+    config = resolved(os.environ, websearch=Registry(None, providers or {}), search=search)
     route = Route(upstream=engines.proxy, insecure=True, listening=(("127.0.0.1", 8080),))
     return Searcher(config, route, Fetcher(config, route, MemoryStore()), MemoryStore())
 

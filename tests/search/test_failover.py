@@ -6,7 +6,7 @@ from tests.support.server import Gate, Server
 from tests.support.web import Searxng, recording, results
 from websearch.config.entries import SearchProvider
 from websearch.search import failover
-from websearch.search.model import Found, Query, SearchError
+from websearch.search.model import Query, SearchError, SearchResult
 
 A, B = (SearchProvider(id, "searxng", id) for id in "ab")
 
@@ -53,7 +53,7 @@ def test_a_slow_provider_can_still_win(monkeypatch):
             second_started.set()
             await asyncio.Future()
         await second_started.wait()
-        return Found(text="slow")
+        return SearchResult(text="slow")
 
     outcome = asyncio.run(failover.Failover().first_answer([A, B], ask, PATIENCE))
     assert (outcome.provider, outcome.failures) == ("a", {})
@@ -70,13 +70,13 @@ def test_a_provider_that_keeps_failing_rests_and_returns():
             ids.append(provider.id)
             if provider.id in broken:
                 raise SearchError("down")
-            return Found()
+            return SearchResult()
 
         asyncio.run(policy.first_answer([A, B], ask, PATIENCE))
         return "".join(ids)
 
     assert [asked() for _ in range(5)] == ["ab", "ab", "ab", "b", "b"]
-    now[0] += failover.REST_SECONDS
+    now[0] += failover.COOLDOWN_SECONDS
     assert [asked(), asked()] == ["ab", "b"]
     broken = {"b"}
     assert [asked(), asked()] == ["ba", "a"]

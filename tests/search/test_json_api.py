@@ -6,8 +6,8 @@ import pytest
 from tests.search.support import search, search_each
 from tests.support.server import Server, as_json
 from websearch.config import load
+from websearch.config.presets import PRESETS
 from websearch.search.backends import base
-from websearch.search.backends.presets import PRESETS
 from websearch.search.model import Hit, Query
 
 KEYS = {f"{preset.type.upper()}_API_KEY": f"{preset.type}-key" for preset in PRESETS}

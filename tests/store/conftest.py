@@ -5,18 +5,17 @@ import pytest
 from tests.store.place import Place
 from tests.store.server import VARIABLE, ValkeyServer
 from tests.support import PATIENCE
-from websearch.store import lasting
+from websearch.store import tiered
 
 DATABASES = ["sqlite", *["valkey"] * (VARIABLE in os.environ)]
-collect_ignore = [] if VARIABLE in os.environ else ["real_servers"]
 
 
 @pytest.fixture(autouse=True)
 def state(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     # So that a busy machine cannot turn a hit into a miss.
-    monkeypatch.setattr(lasting, "_CACHE_SECONDS", PATIENCE)
-    monkeypatch.setattr(lasting, "PATIENCE_SECONDS", PATIENCE)
+    monkeypatch.setattr(tiered, "_CACHE_SECONDS", PATIENCE)
+    monkeypatch.setattr(tiered, "PATIENCE_SECONDS", PATIENCE)
     return tmp_path
 
 

@@ -6,8 +6,9 @@ import time
 from contextlib import closing
 
 from websearch.config import StoreSettings
-from websearch.store import Filed, Shelf
-from websearch.store.lasting import LastingStore
+from websearch.config.store_url import address_of
+from websearch.store import Shelf, StoreEntry
+from websearch.store.tiered import TieredStore
 
 SHELF = Shelf("things", 8_000_000)
 DAY = 24 * 3600
@@ -21,8 +22,9 @@ class Place:
         self._stores = []
 
     def open(self, hide=str, **settings):
-        store = LastingStore(lambda: self.now)
+        store = TieredStore(lambda: self.now)
         store.configure(StoreSettings(self.url, **settings), hide)
+        store.use_database(address_of(StoreSettings(self.url), {}))
         self._stores.append(store)
         return store
 
@@ -52,10 +54,10 @@ class Place:
     def close(self):
         """Waits for queued work, which would otherwise run under the next test's patches."""
         for store in self._stores:
-            lanes = list(filter(None, (store._reader, store._writer)))
+            threads = list(filter(None, (store._reader, store._writer)))
             store.close()
-            for lane in lanes:
-                lane._thread.shutdown()
+            for thread in threads:
+                thread._executor.shutdown()
 
 
 def files_in(folder):
@@ -63,7 +65,7 @@ def files_in(folder):
 
 
 def keep(store, shelf=SHELF, **texts):
-    asyncio.run(store.put_texts(Filed(shelf, key, text) for key, text in texts.items()))
+    asyncio.run(store.put_texts(StoreEntry(shelf, key, text) for key, text in texts.items()))
 
 
 def texts(store, keys, shelf=SHELF, fresh=False):

@@ -1,4 +1,4 @@
-"""A real valkey-server on loopback. `python -m tests.store` provides the program."""
+"""A real valkey-server on loopback. `make test-store` provides the program."""
 
 import os
 import subprocess

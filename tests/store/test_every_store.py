@@ -10,8 +10,9 @@ from tests.store.place import DAY, SHELF, keep, texts
 from tests.support.sdk import KEY
 from websearch.common.redaction import MASK, Redactor
 from websearch.config import StoreSettings
-from websearch.store import HIDE_KEYS, Filed, Shelf
-from websearch.store.address import address_of, opened
+from websearch.config.store_url import address_of
+from websearch.store import Shelf, StoreEntry
+from websearch.store.connect import opened
 from websearch.store.database import Row
 
 OTHER = Shelf("others", 8_000_000, lives=10)
@@ -91,8 +92,7 @@ def test_a_value_too_large_for_the_store_displaces_none(place):
 
 def test_a_cache_takes_no_value_with_a_key_of_the_settings_or_of_the_request(place):
     async def in_a_request(key, value):
-        HIDE_KEYS.set(Redactor(["sk-other-0123456789"]).content)
-        await store.put(SHELF, key, value, 60)
+        await store.put(SHELF, key, value, 60, hide=Redactor(["sk-other-0123456789"]).content)
 
     store = place.open(HIDE)
     put(store, "a", f"Your key is {KEY}.".encode())
@@ -165,7 +165,7 @@ def test_clearing_leaves_no_trace_but_of_the_spared_shelves(database):
     keep(store := database.open(), a="An awkward query.")
     keep(store, OTHER, a="Spared.")
     assert b"An awkward query." in database.everything()
-    with opened(address_of(StoreSettings(database.url))) as connection:
+    with opened(address_of(StoreSettings(database.url), {})) as connection:
         assert connection.keys(SHELF.name) == ["a"]
         connection.clear([OTHER.name])
         assert connection.keys(SHELF.name) == []
@@ -176,7 +176,9 @@ def test_clearing_leaves_no_trace_but_of_the_spared_shelves(database):
 def test_processes_that_start_and_write_at_once_lose_nothing(database, caplog):
     async def write(store, name):
         for number in range(20):
-            await store.put_texts([Filed(SHELF, f"{name}{number}", name * random.Random(number).randrange(1, 9000))])
+            await store.put_texts(
+                [StoreEntry(SHELF, f"{name}{number}", name * random.Random(number).randrange(1, 9000))]
+            )
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda name: asyncio.run(write(database.open(), name)), "abcdef"))

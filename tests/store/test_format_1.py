@@ -13,8 +13,8 @@ from tests.store.place import DAY, keep, texts
 from tests.support import DATA
 from websearch.cli import main
 from websearch.common.redaction import Credentials
+from websearch.conversation.saved import EXPIRED, SavedResults, StoredTurn
 from websearch.dialects.parts import HostedCall
-from websearch.history.kept import EXPIRED, Kept, StoredTurn
 from websearch.store import history
 
 WRITTEN = 1_798_232_877
@@ -41,7 +41,7 @@ def old(database, state, monkeypatch):
 
 def test_its_conversations_go_on_and_it_takes_more(old, caplog):
     keep(old.open(), new="1")
-    kept = Kept(store := old.open(), CREDENTIALS)
+    kept = SavedResults(store := old.open(), CREDENTIALS)
     assert asyncio.run(kept.results([CALL])) == {CALL: RESULTS}
     assert asyncio.run(kept.turn("resp_6")) == StoredTurn("resp_4", [])
     assert texts(store, ["new"]) == {"new": "1"}

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from websearch.cli import main
-from websearch.store import Filed
-from websearch.store.history import PastCall
+from websearch.store import StoreEntry
+from websearch.store.history import HistoryEntry
 
 
 @pytest.fixture
@@ -32,7 +32,10 @@ def targets(output):
 
 def test_the_newest_are_listed_last_and_a_filter_reaches_all(database, history):
     start = time.time() - 1000
-    archive(database, [PastCall(time=start + n, kind="search", target=f"Straße {n}.").filed() for n in range(120)])
+    archive(
+        database,
+        [HistoryEntry(time=start + n, kind="search", target=f"Straße {n}.").to_store_entry() for n in range(120)],
+    )
     assert targets(history("--json")) == [f"Straße {n}." for n in range(100, 120)]
     assert targets(history("--json", "--limit", "2")) == ["Straße 118.", "Straße 119."]
     assert (
@@ -43,7 +46,7 @@ def test_the_newest_are_listed_last_and_a_filter_reaches_all(database, history):
 
 
 def test_only_a_whole_id_matches(database, history):
-    archive(database, [PastCall("ab404cde", time.time(), target="zig").filed()])
+    archive(database, [HistoryEntry("ab404cde", time.time(), target="zig").to_store_entry()])
     assert (targets(history("--json", "404")), targets(history("--json", "AB404CDE"))) == ([], ["zig"])
 
 
@@ -64,16 +67,16 @@ def test_nothing_to_list(history):
     ],
 )
 def test_a_refusal_names_its_cause_and_deletes_nothing(database, history, arguments, status, words):
-    archive(database, [PastCall(time=time.time(), target="zig").filed()])
+    archive(database, [HistoryEntry(time=time.time(), target="zig").to_store_entry()])
     assert words in history(*arguments, status=status).err
     assert targets(history("--json")) == ["zig"]
 
 
 def test_entries_of_other_releases_are_listed_as_far_as_they_can_be_read(database, history):
-    shelf = PastCall().filed().shelf
+    shelf = HistoryEntry().to_store_entry().shelf
     later = {"id": "0000000a", "time": 1e9, "target": "zig", "urls": ["https://a.test", 7], "cached": "?", "new": {}}
     values = [f"{json.dumps(later)}\nThe text.", "[]", "", '{"id": "0000000b"}', '{"id": "0000000c", "time": 1e99}']
-    archive(database, [Filed(shelf, f"{number}-0000000a", value) for number, value in enumerate(values)])
+    archive(database, [StoreEntry(shelf, f"{number}-0000000a", value) for number, value in enumerate(values)])
     (entry,) = json.loads(history("--json").out)
     assert (entry["target"], entry["urls"], entry["cached"]) == ("zig", ["https://a.test"], False)
     assert history("--show", "0000000A").out.endswith("\nThe text.\n")

@@ -15,12 +15,12 @@ import pytest
 from tests.store.place import SHELF, keep, texts
 from tests.support import PATIENCE, ROOT
 from tests.support.server import eventually
-from websearch.store import Filed, lane, lasting, sqlite
+from websearch.store import StoreEntry, sqlite, thread, tiered
 
 
 @pytest.fixture
 def disk(place_of, monkeypatch):
-    monkeypatch.setattr(lane, "_REST_FACTOR", 0)
+    monkeypatch.setattr(thread, "_COOLDOWN_FACTOR", 0)
     return place_of("sqlite")
 
 
@@ -44,7 +44,7 @@ def test_its_files_are_for_the_user_alone(disk, folder_is_there):
 def test_memory_writes_no_file(place_of, state):
     keep(store := place_of("memory").open(), a="1")
     store.tidy()
-    store.archive([Filed(SHELF, "b", "2")])
+    store.archive([StoreEntry(SHELF, "b", "2")])
     assert list(state.iterdir()) == []
 
 
@@ -78,14 +78,14 @@ def test_while_it_is_locked_reads_go_on_and_one_warning_is_given(disk, caplog, m
 def test_the_newest_texts_that_could_not_be_written_are_tried_again_at_the_end(disk, monkeypatch):
     keep(disk.open(), a="1")
     monkeypatch.setattr(sqlite, "PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(lane, "_REST_FACTOR", 1e6)
-    monkeypatch.setattr(lane, "_MOST_OWED_BYTES", 25_000)
+    monkeypatch.setattr(thread, "_COOLDOWN_FACTOR", 1e6)
+    monkeypatch.setattr(thread, "_MOST_PENDING_BYTES", 25_000)
     store = disk.open()
     with closing(sqlite3.connect(disk.file)) as other:
         other.execute("BEGIN EXCLUSIVE")
         for key in "bc":
             keep(store, **{key: "x" * 10_000})
-    store.archive([Filed(SHELF, "d", "x" * 10_000)])
+    store.archive([StoreEntry(SHELF, "d", "x" * 10_000)])
     assert list(texts(disk.reader_of(store), "abcd")) == ["a"]
     store.settle()
     assert sorted(texts(disk.reader_of(store), "abcd")) == ["a", "c", "d"]
@@ -114,7 +114,7 @@ def test_a_disk_that_hangs_holds_up_neither_the_loop_nor_a_second_caller(disk, c
 
     entered, released = threading.Event(), threading.Event()
     monkeypatch.setattr(sqlite.Sqlite, "_read", lambda *_: entered.set() or (released.wait(PATIENCE) and {}))
-    monkeypatch.setattr(lasting, "_CACHE_SECONDS", 0.05)
+    monkeypatch.setattr(tiered, "_CACHE_SECONDS", 0.05)
     store = disk.open()
     try:
         asyncio.run(store.get(SHELF, "a"))
@@ -132,7 +132,7 @@ def test_after_a_slow_failure_it_is_left_alone_for_a_while(place_of, monkeypatch
         attempts.append(threading.Event().wait(0.05))
         raise RuntimeError("no answer")
 
-    monkeypatch.setattr(lane, "_REST_FACTOR", 1000)
+    monkeypatch.setattr(thread, "_COOLDOWN_FACTOR", 1000)
     monkeypatch.setattr(sqlite.Sqlite, "_read", fail)
     store = disk.open()
     assert [texts(store, key) for key in "abc"] == [{}] * 3 and len(attempts) == 1

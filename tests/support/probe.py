@@ -43,7 +43,7 @@ threading.Thread(target=end_with_the_test, daemon=True).start()
 
 def running():
     """A busy provider is asked again as often as ever, but nearly at once."""
-    if backoff := sys.modules.get("websearch.turn.backoff"):
+    if backoff := sys.modules.get("websearch.turn.retries"):
         backoff.WAITS = (0.01,) * len(backoff.WAITS)
 
 

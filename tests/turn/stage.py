@@ -19,18 +19,18 @@ from websearch import clients
 from websearch.common import limits
 from websearch.config import Config
 from websearch.dialects import DIALECTS
-from websearch.pages.model import Fetched
+from websearch.fetch.model import FetchResult
 from websearch.relay.relay import Relay
-from websearch.search.model import Found, Hit
+from websearch.search.model import Hit, SearchResult
 from websearch.store.memory import MemoryStore
 from websearch.tools.toolbox import Toolbox
-from websearch.turn import backoff
+from websearch.turn import retries
 from websearch.turn.loop import Turn
 from websearch.turn.request import ModelRequest, Origin
 
 ANSWER = "It is Amber Heron."
 FACT = "The code name is Amber Heron."
-REAL_WAITS, backoff.WAITS = backoff.WAITS, (0,) * len(backoff.WAITS)
+REAL_WAITS, retries.WAITS = retries.WAITS, (0,) * len(retries.WAITS)
 
 
 @dataclass
@@ -43,11 +43,11 @@ class Web:
 
     async def search(self, query):
         self.queries.append(query.text)
-        return Found((Hit(self.text, "https://example.test/notes", self.text),), provider="stand-in")
+        return SearchResult((Hit(self.text, "https://example.test/notes", self.text),), provider="stand-in")
 
     async def fetch(self, url, prompt="", offset=0, **filters):
         self.urls.append(url)
-        return Fetched(url, self.text, self.text)
+        return FetchResult(url, self.text, self.text)
 
 
 @dataclass

@@ -8,7 +8,7 @@ import pytest
 from tests.support import ROOT, strict, wire
 from tests.support.wire import Call, Reasoning, Text, fetch, search, tag
 from tests.turn.stage import ANSWER, Web, cut_at_random, eventwise, play, prepare, request_body, stream
-from websearch.history import blocks
+from websearch.conversation import blocks
 from websearch.tools.envelope import stretches
 
 HOSTED = {"anthropic": {"type": "web_search_20250305", "name": "web_search"}, "responses": {"type": "web_search"}}

@@ -15,7 +15,7 @@ from tests.support.server import Request
 from tests.support.wire import PATHS, Reply, search, tag
 from tests.turn.stage import FACT, Web, play, prepare
 from websearch.store.memory import MemoryStore
-from websearch.turn.provider import ProviderError
+from websearch.turn.errors import ProviderError
 
 SEEDS = int(os.getenv("SESSION_SEEDS", "1"))
 HOSTED = {

@@ -12,22 +12,26 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 import httpx
 
-from websearch.cli import obstacles, trust
-from websearch.cli.lookup import listener_at, searching, shell_route
-from websearch.cli.output import CommandError, show
-from websearch.cli.variables import Plan
-from websearch.clients import BASE_URL_VARIABLES, CLIENTS, named_in, surveyed
+from websearch.cli.output import show
+from websearch.cli.search import searching
+from websearch.clients import BASE_URL_VARIABLES, CLIENTS, discover
 from websearch.clients.base import Client
-from websearch.clients.survey import base_url
+from websearch.clients.discovery import base_url
+from websearch.clients.hosts import needs_watching
 from websearch.common.hosts import is_loopback
 from websearch.common.outbound import Route
 from websearch.common.text import counted, one_line
-from websearch.config import Config, ConfigError, load
-from websearch.config.errors import suggestion
-from websearch.pages.fetcher import Fetcher
-from websearch.pages.model import PageError
-from websearch.search.model import Found, Query
-from websearch.store import address as store_address
+from websearch.config import Config, ConfigError, ResolvedConfig, load, resolve
+from websearch.extract.model import PageError
+from websearch.fetch.fetcher import Fetcher
+from websearch.launcher import daemons
+from websearch.launcher.asking import ask_proxy, hosts_of, listener_at
+from websearch.launcher.certificates import ca_folder
+from websearch.launcher.checks import in_settings, known_client, missing_from_proxy, shell_route
+from websearch.launcher.environment import CommandEnvironment
+from websearch.reports.status import ProxyDescription
+from websearch.search.model import Query, SearchResult
+from websearch.store import connect as store_address
 from websearch.store.database import StoreError
 
 SEARCH_SECONDS = 5
@@ -44,32 +48,32 @@ class Check(NamedTuple):
 
 
 def doctor(config_path: Path | None, cli: str | None = None) -> int:
-    client = named_in([cli]) if cli else None
-    if cli and not client:
-        raise CommandError(f"{cli} is not a known CLI; {suggestion(cli, (each.programs[0] for each in CLIENTS))}", 2)
+    client = known_client(cli)
     route = shell_route()
     try:
-        config = load(config_path)
-        checks = [Check(True, "config", str(config_path or "no file, so the defaults apply")), _store(config)]
-        checks += asyncio.run(_searching(config, route))
+        resolved = resolve(load(config_path), os.environ)
+        config: Config = resolved
+        checks = [Check(True, "config", str(config_path or "no file, so the defaults apply")), _store(resolved)]
+        checks += asyncio.run(_searching(resolved, route))
     except ConfigError as error:
         config, checks = Config(), [Check(False, "config", str(error))]
-    checks += _shell(config)
+    shell_check, description = _https_proxy()
+    checks += _shell(config, shell_check, description)
     if client:
-        checks += _client(client, Plan(config, client, surveyed(client)), route)
+        checks += _client(client, config, description, route)
     for check in checks:
         show(f"{'ok' if check.passed else 'FAIL':<4}  {check.subject}: {one_line(check.finding, 2000)}")
     return 0 if all(check.passed for check in checks) else 1
 
 
-def _store(config: Config) -> Check:
+def _store(config: ResolvedConfig) -> Check:
     try:
-        return Check(True, "store", store_address.check(config.store))
+        return Check(True, "store", store_address.check(config))
     except StoreError as error:
         return Check(False, "store", str(error))
 
 
-async def _searching(config: Config, route: Route) -> list[Check]:
+async def _searching(config: ResolvedConfig, route: Route) -> list[Check]:
     timeout = min(config.search.timeout, SEARCH_SECONDS)
     quick = dataclasses.replace(config.search, timeout=timeout, read_pages=0, blocked_domains=())
     brief = dataclasses.replace(config.fetch, timeout=min(config.fetch.timeout, SEARCH_SECONDS))
@@ -83,7 +87,7 @@ async def _searching(config: Config, route: Route) -> list[Check]:
         return checks
 
 
-def _provider(id: str, found: Found) -> Check:
+def _provider(id: str, found: SearchResult) -> Check:
     if found.error:
         return Check(False, id, found.error)
     if not (found.hits or found.text):
@@ -101,36 +105,50 @@ async def _pages(fetcher: Fetcher, urls: list[str]) -> Check:
     return Check(False, "pages", f"none of {counted(len(urls), 'result')} could be read. {urls[0]}: {pages[0]}")
 
 
-def _client(client: Client, plan: Plan, route: Route) -> Iterator[Check]:
-    title, survey = client.title, plan.survey
-    # Settings that name a running proxy of ours are as `websearch env --json` made them.
-    named = (each.value for each in survey.overrides if each.name.lower() == "https_proxy")
-    ours = next((value for value in named if _is_our_proxy(value)), None)
-    found = list(obstacles.in_settings(plan, ours))
-    yield from (Check(False, title, obstacle) for obstacle in found)
-    if not found:
+def _client(client: Client, config: Config, description: ProxyDescription | None, route: Route) -> Iterator[Check]:
+    """`description` is of the shell's proxy. Without one, the checks are of what `websearch run` would start."""
+    title, found = client.title, discover(client)
+    variables = dict(os.environ) | {each.name: each.value for each in found.overrides}
+    ours = None
+    for each in found.overrides:  # `websearch env --json` names a running proxy in a CLI's settings.
+        if each.name.lower() == "https_proxy" and (named := _ask_local_proxy(each.value)):
+            ours, description = each.value, named
+    environment = CommandEnvironment(config, client, found, running=hosts_of(description) if description else None)
+    obstacles = list(in_settings(environment, ours))
+    yield from (Check(False, title, obstacle) for obstacle in obstacles)
+    if not obstacles:
         yield Check(True, title, "nothing in its settings bypasses the proxy")
-    if daemon := obstacles.running_daemon(plan, ()):
+    if description:
+        yield from (Check(False, title, lack) for lack in missing_from_proxy(client, description))
+        if unset := [name for name in environment.switches if name not in variables]:
+            cure = f'run eval "$(websearch env {client.programs[0]})"'
+            yield Check(False, title, f"it has no search tool without {unset[0]}: {cure}")
+    if daemon := daemons.running_daemon(environment, ()):
         yield Check(daemon.is_harmless or bool(ours), title, daemon.finding)
-    if not survey.base_urls:
+    if not found.base_urls:
         yield Check(True, title, "its settings name no base URL, so its provider must be in `hosts` or `extra_hosts`")
-    for url in survey.base_urls:
+    for url in found.base_urls:
         subject = f"{url.address}, from {url.source},"
         if isinstance(answer := _ask(f"{url.scheme}://{url.address}/", route), str):
             yield Check(False, title, f"{subject} {answer}")
-        else:
-            role = "is watched" if plan.watches(url) else "is left to its own search"
-            yield Check(True, title, f"{subject} answers and {role}")
-    for symptom in client.symptoms:
-        if symptom.cure not in survey.applied_cures:
-            answer = _ask(symptom.probe, route)
+        elif environment.hosts.reads(url):
+            yield Check(True, title, f"{subject} answers and is watched")
+        elif not needs_watching(url, client):
+            yield Check(True, title, f"{subject} answers and is left to its own search")
+        elif not environment.hosts.skips(url.host, url.effective_port):
+            yield Check(False, title, f"{subject} is not watched by the running proxy: add it to `extra_hosts`")
+    for known_failure in client.known_failures:
+        if known_failure.cure not in found.applied_cures:
+            answer = _ask(known_failure.probe, route)
             works = answer == 200
-            yield Check(works, title, f"{symptom.probe.partition('?')[0]} answers" if works else symptom.cure)
+            yield Check(
+                works, title, f"{known_failure.probe.partition('?')[0]} answers" if works else known_failure.cure
+            )
 
 
-def _is_our_proxy(value: str) -> bool:
+def _ask_local_proxy(value: str) -> ProxyDescription | None:
     url = base_url(value)
-    return bool(url and is_loopback(url.host) and listener_at(url.host, url.port or 80) == "mitmproxy")
+    return ask_proxy(value) if url and url.is_local else None
 
 
 def _ask(url: str, route: Route) -> int | str:
@@ -145,12 +163,13 @@ def _ask(url: str, route: Route) -> int | str:
         return f"cannot be reached ({str(error) or type(error).__name__}): {cure}"
 
 
-def _shell(config: Config) -> Iterator[Check]:
-    ca_path = trust.ca_folder() / "mitmproxy-ca-cert.pem"
+def _shell(config: Config, proxy_check: Check, description: ProxyDescription | None) -> Iterator[Check]:
+    ca_path = ca_folder() / "mitmproxy-ca-cert.pem"
     yield _ca_file(ca_path)
-    check, is_ours = _https_proxy()
-    yield check
-    if is_ours:
+    yield proxy_check
+    if description:
+        if description.refused_edit:
+            yield Check(False, "proxy", f"it keeps its last good settings, having refused: {description.refused_edit}")
         yield _trust(ca_path)
         yield from _bypasses(config)
 
@@ -175,24 +194,30 @@ def _ca_file(path: Path) -> Check:
     return Check(True, "CA", str(path))
 
 
-def _https_proxy() -> tuple[Check, bool]:
-    """The check, and whether this shell's commands go through this product."""
+def _https_proxy() -> tuple[Check, ProxyDescription | None]:
+    """Check the shell's proxy, and return its description too if it is this product."""
     urls = {base_url(value) for value in map(os.getenv, ("HTTPS_PROXY", "https_proxy")) if value}
     if len(urls) > 1:
-        return Check(False, "HTTPS_PROXY", f"differs from https_proxy, and CLIs may read either: {_EXPORT}"), False
+        return Check(False, "HTTPS_PROXY", f"differs from https_proxy, and CLIs may read either: {_EXPORT}"), None
     if not urls:
-        return Check(True, "HTTPS_PROXY", f"not set; `websearch run` sets it, or for this shell {_EXPORT}"), False
+        return Check(True, "HTTPS_PROXY", f"not set; `websearch run` sets it, or for this shell {_EXPORT}"), None
     if not (url := urls.pop()):
-        return Check(False, "HTTPS_PROXY", f"is not a URL such as http://127.0.0.1:8080: {_EXPORT}"), False
+        return Check(False, "HTTPS_PROXY", f"is not a URL such as http://127.0.0.1:8080: {_EXPORT}"), None
     address = url.address
     listener = listener_at(url.host, url.port or 80) if is_loopback(url.host) else "other"
     if listener == "nothing":
-        return Check(False, "HTTPS_PROXY", f"nothing listens on {address}: start the proxy, or unset this"), False
+        return Check(False, "HTTPS_PROXY", f"nothing listens on {address}: start the proxy, or unset this"), None
     if listener == "other":
-        return Check(True, "HTTPS_PROXY", f"{address} is not a local mitmproxy; start CLIs with `websearch run`"), False
+        return Check(True, "HTTPS_PROXY", f"{address} is not a local mitmproxy; start CLIs with `websearch run`"), None
+    description = ask_proxy("http://" + (os.getenv("HTTPS_PROXY") or os.environ["https_proxy"]).rpartition("://")[2])
     if url.scheme != "http":
-        return Check(False, "HTTPS_PROXY", f"must start with http://, as in http://{address}"), True
-    return Check(True, "HTTPS_PROXY", f"mitmproxy listens on {address}"), True
+        return Check(False, "HTTPS_PROXY", f"must start with http://, as in http://{address}"), description
+    if not description:
+        cure = "it lacks the addon, wants a login or is of an older version. Start it again with `websearch serve`"
+        return Check(False, "HTTPS_PROXY", f"the mitmproxy on {address} does not answer as websearch: {cure}"), None
+    providers = ", ".join(description.search_providers) or "no provider"
+    finding = f"websearch {description.version} listens on {address}, and searches with {providers}"
+    return Check(True, "HTTPS_PROXY", finding), description
 
 
 def _trust(ca_path: Path) -> Check:

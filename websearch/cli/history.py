@@ -2,19 +2,22 @@
 
 import argparse
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 
-from websearch.cli.output import CommandError, show, tell
+from websearch.cli.output import show, tell
 from websearch.common.jsons import Json
 from websearch.common.text import counted, one_line, printable
 from websearch.config import load
+from websearch.config.store_url import address_of
+from websearch.launcher.errors import CommandError
 from websearch.store import LINKS, RESULTS
-from websearch.store.address import address_of, opened
+from websearch.store.connect import opened
 from websearch.store.database import Database, StoreError
-from websearch.store.history import PastCall, newest_first
+from websearch.store.history import HistoryEntry, newest_first
 
 _DEFAULT_LIMIT = 20
 _SPARED = "The results that conversations need in order to resume remain"
@@ -23,7 +26,8 @@ _EMPTY = "the history in {} is empty. It lists what agents search for and fetch 
 
 def history(arguments: argparse.Namespace, config_path: Path | None) -> int:
     _refuse_mixed(arguments)
-    if (address := address_of(load(config_path).store)) == "memory":
+    address = address_of(load(config_path).store, os.environ)  # No search provider's key is needed here.
+    if address == "memory":
         raise CommandError("there is no history, because store.url is `memory`")
     try:
         with opened(address) as database:
@@ -74,19 +78,19 @@ def _list(database: Database, words: Sequence[str], limit: int, as_json: bool) -
         tell(f"these are the newest {limit}; --limit 0 lists all")
 
 
-def _fields(entry: PastCall) -> Json:
+def _fields(entry: HistoryEntry) -> Json:
     fields = asdict(entry) | {"time": _local(entry).isoformat(timespec="seconds")}
     del fields["text"]
     return fields
 
 
-def _described(entry: PastCall) -> str:
+def _described(entry: HistoryEntry) -> str:
     who = " ".join(filter(None, (entry.user, entry.client)))
     target = f'"{entry.target}"' if entry.kind == "search" else entry.target
-    facts = [entry.provider, "failed" * entry.failed]
+    facts = [entry.provider, "failed" if entry.failed else ""]
     if entry.kind == "search" and not entry.failed:
         facts += [counted(len(entry.urls), "result"), f"{counted(entry.pages_read, 'page')} read"]
-    facts += ["cached" * entry.cached, f"{entry.milliseconds} ms"]
+    facts += ["cached" if entry.cached else "", f"{entry.milliseconds} ms"]
     details = [", ".join(filter(None, facts))]
     if entry.follow_up_input_tokens or entry.follow_up_output_tokens:
         details[0] += f"; follow-up tokens: {entry.follow_up_input_tokens:,} in, {entry.follow_up_output_tokens:,} out"
@@ -101,5 +105,5 @@ def _described(entry: PastCall) -> str:
     return "\n".join(lines)
 
 
-def _local(entry: PastCall) -> datetime:
+def _local(entry: HistoryEntry) -> datetime:
     return datetime.fromtimestamp(entry.time).astimezone()

@@ -1,18 +1,14 @@
-"""What commands say, and how they fail."""
+"""What commands print: text for the user, and variables in the syntax of each shell."""
 
 import io
+import os
+import re
+import shlex
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 from websearch.common.text import one_line
-
-
-class CommandError(Exception):
-    """A failure that the user can mend, worded as one line."""
-
-    def __init__(self, message: str, status: int = 1) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 def show(text: str) -> None:
@@ -24,3 +20,33 @@ def show(text: str) -> None:
 
 def tell(message: str) -> None:
     print(f"websearch: {one_line(message, 4000)}", file=sys.stderr, flush=True)
+
+
+def _posix(name: str, value: str) -> str:
+    return f"export {name}={shlex.quote(value)}"
+
+
+def _fish(name: str, value: str) -> str:
+    escaped = re.sub(r"['\\]", r"\\\g<0>", value)
+    return f"set -gx {name} '{escaped}';"
+
+
+def _powershell(name: str, value: str) -> str:
+    escaped = re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", value)  # Curly quotes end a string too.
+    return f"$env:{name} = '{escaped}'"
+
+
+SHELLS: dict[str, Callable[[str, str], str]] = {
+    "bash": _posix,
+    "zsh": _posix,
+    "fish": _fish,
+    "powershell": _powershell,
+    "pwsh": _powershell,
+}
+
+
+def users_shell() -> str:
+    name = os.path.basename(os.getenv("SHELL", ""))
+    if name in SHELLS:
+        return name
+    return "powershell" if os.name == "nt" else "bash"

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from websearch import __version__
-from websearch.cli.shells import SHELLS
+from websearch.cli.output import SHELLS
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:

@@ -5,10 +5,10 @@ import secrets
 import shutil
 import subprocess
 
-from websearch.cli.output import CommandError
-from websearch.common.state import state_folder
+from websearch.common.paths import state_folder
 from websearch.common.text import one_line
-from websearch.config import own_searxng
+from websearch.config.resolution import own_searxng_file
+from websearch.launcher.errors import CommandError
 
 _NAME = "websearch-searxng"
 _IMAGE = "docker.io/searxng/searxng:latest"
@@ -16,7 +16,7 @@ _SETTINGS = "use_default_settings: true\nserver:\n  limiter: false\nsearch:\n  f
 
 
 def searxng(port: int, chosen: str | None, stop: bool) -> int:
-    address_file = own_searxng.address_file()
+    address_file = own_searxng_file(os.environ)
     if stop:
         address_file.unlink(missing_ok=True)
     engine = _engine(chosen)

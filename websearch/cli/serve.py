@@ -1,5 +1,7 @@
 """`websearch serve`: the proxy in the foreground."""
 
+import argparse
+import os
 import signal
 import sys
 import time
@@ -8,20 +10,20 @@ from pathlib import Path
 
 from websearch import clients
 from websearch.cli.output import tell
-from websearch.cli.process.proxy import ProxyProcess, RunFiles, command_line, listen
-from websearch.cli.variables import Plan, chain_options
-from websearch.config import load
+from websearch.clients.hosts import provider_hosts
+from websearch.config import load, resolve
+from websearch.launcher.environment import CommandEnvironment, chain_options
+from websearch.launcher.proxy import ProxyProcess, RunFiles, command_line, listen
 
 
-def serve(port: int, web: bool, config_path: Path | None) -> int:
-    config = load(config_path)
-    surveys = [clients.surveyed(client) for client in clients.CLIENTS]
-    for warning in dict.fromkeys(warning for survey in surveys for warning in survey.unreadable):
+def serve(arguments: argparse.Namespace, config_path: Path | None) -> int:
+    config, port = resolve(load(config_path), os.environ), arguments.port
+    all_settings = [clients.discover(client) for client in clients.CLIENTS]
+    for warning in dict.fromkeys(warning for found in all_settings for warning in found.unreadable):
         tell(warning)
-    urls = (url for survey in surveys for url in survey.base_urls)
-    named = [url.address for url in urls if url.host not in clients.SEARCH_BY_THEMSELVES]
-    options = Plan(config, None, clients.surveyed(None), named).options
-    argv = [*command_line(config_path, web, options), *chain_options(port)]
+    named = [host for found in all_settings for host in provider_hosts(found)]
+    options = CommandEnvironment(config, None, clients.discover(None), named).options
+    argv = [*command_line(config_path if arguments.config else None, arguments.web, options), *chain_options(port)]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     listener = listen(port, "0.0.0.0" if config.allow_clients else "127.0.0.1")
     with listener, closing(ProxyProcess(listener, argv, RunFiles.new(), logged=False)) as proxy:

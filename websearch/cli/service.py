@@ -1,5 +1,6 @@
 """`websearch service`: `websearch serve` as a systemd user unit or a launchd agent."""
 
+import argparse
 import os
 import plistlib
 import re
@@ -11,16 +12,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from websearch import clients
-from websearch.cli.lookup import listener_at
-from websearch.cli.output import CommandError, tell
-from websearch.cli.trust import CA_VARIABLES
-from websearch.cli.variables import PROXY_VARIABLES
-from websearch.clients.survey import base_url, folder, is_this_machine
-from websearch.common.state import state_folder
+from websearch.cli.output import show, tell
+from websearch.clients.discovery import base_url, folder
+from websearch.common.paths import state_folder
+from websearch.common.redaction import MASK
 from websearch.common.text import one_line
-from websearch.config import ConfigError, load, own_searxng
-from websearch.config.registry import FLAGS, PROVIDER_VARIABLE, enabled_providers
-from websearch.search.backends import ENTRIES
+from websearch.config import ConfigError, load
+from websearch.config.registry import FLAGS, PROVIDER_VARIABLE
+from websearch.config.resolution import resolve, users_variables
+from websearch.launcher.asking import ask_proxy, listener_at
+from websearch.launcher.certificates import CA_VARIABLES
+from websearch.launcher.environment import PROXY_VARIABLES
+from websearch.launcher.errors import CommandError
 
 _UNIT, _LABEL = "websearch.service", "local.websearch"
 # A service starts without the shell's variables, so those that hold no key are written into it.
@@ -37,10 +40,11 @@ class Manager(NamedTuple):
     log: str
 
 
-def service(action: str, port: int, config_path: Path | None) -> int:
+def service(arguments: argparse.Namespace, config_path: Path | None) -> int:
+    action = arguments.action
     manager = _launchd() if sys.platform == "darwin" else _systemd()
     if action == "install":
-        return _install(manager, port, config_path)
+        return _install(manager, arguments.port, config_path, is_explicit=bool(arguments.config))
     if not manager.file.exists():
         print("The service is not installed.")
         return int(action == "status")
@@ -52,13 +56,13 @@ def service(action: str, port: int, config_path: Path | None) -> int:
     return 0
 
 
-def _install(manager: Manager, port: int, config_path: Path | None) -> int:
+def _install(manager: Manager, port: int, config_path: Path | None, is_explicit: bool) -> int:
     if not shutil.which(manager.stop[0]):
         raise CommandError("this system has neither systemd nor launchd: start `websearch serve` in another way")
     config, variables = load(config_path), _lasting_variables(port)
-    enabled_providers(config.websearch, os.environ, ENTRIES)
+    resolve(config, os.environ)
     try:
-        enabled_providers(config.websearch, {"SEARXNG_URL": own_searxng.address()} | variables, ENTRIES)
+        resolve(config, {"HOME": str(Path.home())} | variables)
     except ConfigError as error:
         cure = "Keys are not copied from the shell: write this one in the settings"
         raise CommandError(f"in a service, {error}. {cure}") from None
@@ -67,7 +71,7 @@ def _install(manager: Manager, port: int, config_path: Path | None) -> int:
     elif listener_at("127.0.0.1", port) != "nothing":
         raise CommandError(f"port {port} is taken: choose another with --port")
     command = [sys.executable, "-P", "-m", "websearch", "serve", "--port", str(port)]
-    command += ["--config", str(config_path)] if config_path else []
+    command += ["--config", str(config_path)] if is_explicit else []
     manager.file.parent.mkdir(parents=True, exist_ok=True)
     manager.file.write_bytes(manager.definition(command, variables))
     try:
@@ -77,7 +81,7 @@ def _install(manager: Manager, port: int, config_path: Path | None) -> int:
         _call(manager.stop, check=False)
         manager.file.unlink()
         raise
-    option = f" --port {port}" * (port != 8080)
+    option = "" if port == 8080 else f" --port {port}"
     print(f'Wrote {manager.file} and started it. To send a shell through it: eval "$(websearch env{option})"')
     return 0
 
@@ -85,28 +89,47 @@ def _install(manager: Manager, port: int, config_path: Path | None) -> int:
 def _status(manager: Manager) -> int:
     if not (port := re.search(r"--port\D+(\d+)", manager.file.read_text("utf-8"))):
         raise CommandError(f"{manager.file} names no port: run `websearch service install` again")
-    serves = listener_at("127.0.0.1", int(port[1])) == "mitmproxy"
-    state = "answers" if serves else "is installed, but does not answer"
+    description = ask_proxy(f"http://127.0.0.1:{port[1]}")
+    state = "answers" if description else "is installed, but does not answer"
     print(f"The service {state} on 127.0.0.1:{port[1]}. Its file is {manager.file}. Its log: {manager.log}")
-    return int(not serves)
+    if not description:
+        return 1
+    show(f"Version: {description.version}")
+    show(f"Settings: {description.settings_file or 'the defaults'}")
+    show(f"Search providers: {', '.join(description.search_providers) or 'none'}")
+    if description.refused_edit:
+        show(f"Its last good settings stay in force, since it refused an edit: {description.refused_edit}")
+    return int(bool(description.refused_edit))
 
 
 def _lasting_variables(port: int) -> dict[str, str]:
     flags = (flag for each in FLAGS.values() for flag in each)
-    variables = {name: os.environ[name] for name in (*_PLAIN, *flags) if os.getenv(name)}
+    users_own = users_variables(os.environ)
+    variables = {name: users_own[name] for name in (*_PLAIN, *flags) if users_own.get(name)}
     left_out = list(filter(os.getenv, _OPTIONAL_KEYS))
     for name in _URLS:
-        if not (url := base_url(os.getenv(name, ""))) or (url.port == port and is_this_machine(url.host)):
+        value = os.getenv(name, "")
+        if name in PROXY_VARIABLES:
+            value = _past_our_proxies(value)
+        url = base_url(value.replace(f"{MASK}@", "login@"))
+        if not url or (url.port == port and url.is_local):
             continue
         if name in clients.BASE_URL_VARIABLES:
             variables[name] = f"{url.scheme}://{url.address}"  # Only its host matters to the proxy.
-        elif re.search("[@?]", os.environ[name]):
+        elif re.search("[@?]", value):
             raise CommandError(f"{name} may hold a password, which is not written into a service: unset it first")
         else:
-            variables[name] = os.environ[name]
+            variables[name] = value
     if left_out:
         tell(f"keys are not copied into a service, so it runs without {' and '.join(left_out)}")
     return variables
+
+
+def _past_our_proxies(proxy_url: str) -> str:
+    """Return the proxy that leads off this machine. A run's own proxy ends with the run, so it cannot serve."""
+    url = base_url(proxy_url)
+    description = ask_proxy(proxy_url) if url and url.is_local else None
+    return description.upstream if description else proxy_url
 
 
 def _systemd() -> Manager:

@@ -1,70 +1,75 @@
 """One file and one record for each CLI, and what the launcher and the proxy ask of them all."""
 
 import os
-import pkgutil
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from itertools import pairwise
 from pathlib import PurePath
 
-from websearch.clients.base import Client, Incoming, SideHabit, SideRequest
+from websearch.clients.base import Client
 from websearch.clients.claude import CLAUDE_CODE
 from websearch.clients.cline import CLINE
 from websearch.clients.codex import CODEX
 from websearch.clients.copilot import COPILOT_CLI
-from websearch.clients.gemini import GEMINI_CLI
+from websearch.clients.discovery import ClientSettings
+from websearch.clients.gemini import GEMINI_CLI, QWEN_CODE
 from websearch.clients.hermes import HERMES
-from websearch.clients.kilo import KILO
-from websearch.clients.opencode import OPENCODE
+from websearch.clients.opencode import KILO, OPENCODE
 from websearch.clients.pi import PI
-from websearch.clients.qwen import QWEN_CODE
-from websearch.clients.survey import Survey
 from websearch.common.jsons import Json
 
 CLIENTS = (CLAUDE_CODE, OPENCODE, CODEX, QWEN_CODE, GEMINI_CLI, PI, COPILOT_CLI, CLINE, KILO, HERMES)
 
 BASE_URL_VARIABLES = tuple(dict.fromkeys(name for client in CLIENTS for name in client.base_url_variables))
 HOUSEKEEPING = tuple(opening for client in CLIENTS for opening in client.housekeeping)
-SEARCH_BY_THEMSELVES = ("api.anthropic.com", "api.openai.com")  # Naming one as a base URL does not get it watched.
+
 
 _BY_PROGRAM = {program: client for client in CLIENTS for program in client.programs}
-_SYMPTOMS = [each for client in CLIENTS for each in client.symptoms]
+_KNOWN_FAILURES = [each for client in CLIENTS for each in client.known_failures]
 _VERSION_OR_SUFFIX = re.compile(r"(?<=\w)(?:@[^/]*|\.(?:exe|cmd|bat|ps1|sh|[cm]?js))$", re.IGNORECASE)
 # These start a program as it is. Any other may point it at a provider of its own, as a router does.
 _RUNNERS = {"npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "bun", "uvx", "pipx", "exec", "dlx", "x", "run", "nohup"}
+_RUNNERS |= {"sudo", "env", "time", "caffeinate"}
 _SCRIPT_BYTES = 16_000
 
 
+def named(name: str) -> Client | None:
+    """Return the CLI that a program's name, path or package stands for, such as `opencode-ai@latest`."""
+    name = _VERSION_OR_SUFFIX.sub("", name)
+    return _BY_PROGRAM.get(name) or _BY_PROGRAM.get(PurePath(name).name)
+
+
 def named_in(command: Sequence[str]) -> Client | None:
-    """The first CLI that `command` names, so `npx opencode-ai@latest` counts."""
-    words = (_VERSION_OR_SUFFIX.sub("", word) for word in command)
-    return next(filter(None, (_BY_PROGRAM.get(word) or _BY_PROGRAM.get(PurePath(word).name) for word in words)), None)
+    """Return the first CLI that a command line would start. The value of an option starts none."""
+    only_runners = True
+    for previous, word in pairwise(["", *command]):
+        follows_option = previous.startswith("-") and previous != "--" and "=" not in previous
+        client = named(word)
+        if client and (only_runners or not follows_option):
+            return client
+        if word not in _RUNNERS and not word.startswith("-"):
+            only_runners = False
+    return None
 
 
-def surveyed(client: Client | None, command: Sequence[str] = (), program: str = "") -> Survey:
+def discover(client: Client | None, command: Sequence[str] = (), program: str = "") -> ClientSettings:
     """Where `client` would send its turns. `program` is the file that `command` runs."""
-    survey = Survey(command)
+    found = ClientSettings(command)
     for name in client.base_url_variables if client else BASE_URL_VARIABLES:
-        survey.provider_url(os.getenv(name), name)
+        found.provider_url(os.getenv(name), name)
     if client:
-        client.read_settings(survey)
+        client.read_settings(found)
     first = next((word for word in command if word not in _RUNNERS and not word.startswith("-")), None)
-    survey.may_be_local |= client is None or (first is not None and named_in([first]) is not client)
+    found.may_be_local |= client is None or (first is not None and named_in([first]) is not client)
     with suppress(OSError), open(program, "rb") as file:
         if (start := file.read(_SCRIPT_BYTES)).startswith(b"#!") and b"sh" in start.partition(b"\n")[0]:
-            survey.mentions(start.decode(errors="replace"))  # The user's wrapper, under the CLI's name.
-    return survey
-
-
-@cache
-def side_habits() -> tuple[SideHabit, ...]:
-    names = dict.fromkeys(name for client in CLIENTS for name in client.side_habits)
-    return tuple(pkgutil.resolve_name(f"{__name__}.{name}") for name in names)
+            found.mentions(start.decode(errors="replace"))  # The user's wrapper, under the CLI's name.
+    return found
 
 
 def cures_for(request_body: bytes) -> list[str]:
-    possible = (each for each in _SYMPTOMS if request_body.rfind(each.words) >= 0)
+    possible = (each for each in _KNOWN_FAILURES if request_body.rfind(each.words) >= 0)
     return [each.cure for each in possible if re.search(re.escape(each.words) + each.pattern, request_body)]
 
 
@@ -77,15 +82,6 @@ def title_of(headers: Mapping[str, str]) -> str:
 
 def wanted_tools(headers: Mapping[str, str]) -> list[str]:
     return [kind for client in CLIENTS for kind in client.wants_tools(headers)]
-
-
-def may_be_side_request(host: str, path: str) -> bool:
-    return any(habit.claims(host, path) for habit in side_habits())
-
-
-def side_request(incoming: Incoming) -> SideRequest | None:
-    claiming = (habit for habit in side_habits() if habit.claims(incoming.host, incoming.path))
-    return next(filter(None, (habit.recognise(incoming) for habit in claiming)), None)
 
 
 def session(headers: Mapping[str, str], body: Json) -> str:

@@ -1,63 +1,11 @@
-"""What a client's file says of it. The launcher reads these records at every start, so they import nothing slow."""
+"""The record that holds what is known of one CLI."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from websearch.clients.survey import Survey
+from websearch.clients.discovery import ClientSettings
 from websearch.common.jsons import Json
-
-if TYPE_CHECKING:
-    from websearch.history.kept import Kept
-    from websearch.relay.unstreamed import Answer
-    from websearch.tools.model import Asker, Call, Hosted
-    from websearch.tools.outcome import Outcome
-    from websearch.turn.request import ModelRequest
-
-RunCall = Callable[["Call", "Asker", "Hosted | None"], Awaitable["Outcome"]]
-
-SEARCH_FAILED = 424  # For the clients that show a search as failed only after an HTTP error. None retries this one.
-
-
-@dataclass(frozen=True)
-class Incoming:
-    host: str
-    path: str
-    headers: Mapping[str, str]
-    body: bytes
-    model_request: ModelRequest | None = None  # On a dialect's path.
-
-
-@dataclass(frozen=True)
-class SideRequest:
-    """A request that exists only to get calls run. `serve` runs them, and answers as its client reads it."""
-
-    serve: Callable[[RunCall, Kept], Coroutine[Any, Any, Answer]]
-    self_sufficient: bool = False  # The client would get a real search without us.
-
-
-def one_call(
-    call: Call,
-    answer: Callable[[Outcome], Answer],
-    asker: Asker,
-    hosted: Hosted | None = None,
-    self_sufficient: bool = False,
-) -> SideRequest:
-    async def serve(run: RunCall, _: Kept) -> Answer:
-        return answer(await run(call, asker, hosted))
-
-    return SideRequest(serve, self_sufficient)
-
-
-@dataclass(frozen=True)
-class SideHabit:
-    """One way of asking for a search apart from a turn."""
-
-    claims: Callable[[str, str], bool]  # Given a POST's host and path: whether its body is worth a look.
-    recognise: Callable[[Incoming], SideRequest | None]
 
 
 @dataclass(frozen=True)
@@ -71,7 +19,7 @@ class Daemon:
 
 
 @dataclass(frozen=True)
-class Symptom:
+class KnownFailure:
     """A failure inside the CLI, which the proxy sees only in the next turn's request."""
 
     words: bytes  # Looked for first, since that is much faster than the pattern.
@@ -88,13 +36,13 @@ class Client:
     # For the launcher:
     ca_variables: tuple[str, ...]  # Any one of these makes it trust a CA. The first is the one to advise.
     base_url_variables: tuple[str, ...] = ()
-    read_settings: Callable[[Survey], None] = lambda _: None
+    read_settings: Callable[[ClientSettings], None] = lambda _: None
     offers: tuple[str, ...] = ()  # The kinds of web tool that it lacks.
     hidden_variables: tuple[str, ...] = ()  # With these it would search around us.
     daemon: Daemon | None = None
     switches: Mapping[str, str] = field(default_factory=dict)  # Variables that give it its search tool.
     search_hosts: tuple[str, ...] = ()  # What that tool then calls.
-    flags: Callable[[Sequence[str], str], Sequence[str]] = lambda *_: ()  # To add, given its command and its file.
+    flags: Callable[[Sequence[str]], Sequence[str]] = lambda _: ()  # To add, given its command line.
 
     # For the proxy, which cannot tell clients apart and so applies these of them all:
     user_agent: str = ""  # In lower case, how a word of its User-Agent starts.
@@ -102,7 +50,7 @@ class Client:
     session_headers: tuple[str, ...] = ()
     session_in_body: Callable[[Json], str] = lambda _: ""
     housekeeping: tuple[str, ...] = ()  # How its prompts for titles, summaries and the like open.
-    side_habits: tuple[str, ...] = ()  # Each a `SideHabit` of this package, as "module.NAME".
-    symptoms: tuple[Symptom, ...] = ()
+
+    known_failures: tuple[KnownFailure, ...] = ()
     turn_path: str = ""  # In the path of its turns, if they are in no dialect of ours.
     opens_websocket: Callable[[Mapping[str, str]], bool] = lambda _: False  # Given an upgrade's headers.

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from websearch.clients.base import Client, Daemon, Symptom
-from websearch.clients.survey import Survey, folder, upwards
+from websearch.clients.base import Client, Daemon, KnownFailure
+from websearch.clients.discovery import ClientSettings, folder, upwards
 from websearch.common import jsons
 from websearch.common.jsons import Json
 
 _URL_VARIABLES = ("ANTHROPIC_BASE_URL",)
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
-_PREFLIGHT = Symptom(
+_PREFLIGHT = KnownFailure(
     words=b"Unable to verify if domain ",
     pattern=rb"[\w.-]*\w is safe to fetch",
     cure="Claude Code cannot reach api.anthropic.com, which it asks before each fetch. To skip that check, put "
@@ -23,22 +23,22 @@ def _home() -> Path:
     return folder("CLAUDE_CONFIG_DIR", "~/.claude")
 
 
-def _read_settings(survey: Survey) -> None:
-    given = survey.option("--settings")[-1:]
+def _read_settings(found: ClientSettings) -> None:
+    given = found.option("--settings")[-1:]
     # In a subfolder it also reads the repository's files.
     projects = [each for at, each in enumerate(upwards()) if at == 0 or os.path.exists(each / ".git")]
-    files = survey.files(
+    files = found.files(
         folder("CLAUDE_CONFIG_DIR", "~") / ".claude.json",
         _home() / "settings.json",
         *(each / ".claude" / name for each in projects for name in ("settings.json", "settings.local.json")),
         *(Path(each) for each in given if not each.lstrip().startswith("{")),
         *(each / "managed-settings.json" for each in _MANAGED),
     )
-    inline = [(survey.parse(each, ".json", "--settings"), "--settings") for each in given if each.lstrip()[:1] == "{"]
+    inline = [(found.parse(each, ".json", "--settings"), "--settings") for each in given if each.lstrip()[:1] == "{"]
     for settings, source in (*files, *inline):
-        survey.variables(jsons.obj(settings.get("env")), _URL_VARIABLES, source, wins=True)
+        found.variables(jsons.obj(settings.get("env")), _URL_VARIABLES, source, wins=True)
         if settings.get("skipWebFetchPreflight") is True:
-            survey.applied_cures.add(_PREFLIGHT.cure)
+            found.applied_cures.add(_PREFLIGHT.cure)
 
 
 def _session(body: Json) -> str:
@@ -67,6 +67,5 @@ CLAUDE_CODE = Client(
         "CRITICAL: Respond with TEXT ONLY",
         "Your task is to create a detailed summary of",
     ),
-    side_habits=("sentence.SENTENCE",),
-    symptoms=(_PREFLIGHT,),
+    known_failures=(_PREFLIGHT,),
 )

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from websearch.clients.base import Client, Daemon
-from websearch.clients.survey import Survey, base_url, folder
+from websearch.clients.discovery import ClientSettings, base_url, folder
 from websearch.common import jsons
 
 _AROUND_ANY_PROXY = ("localhost", "127.0.0.1", "::1")
@@ -13,19 +13,19 @@ def _data() -> Path:
     return folder("CLINE_DATA_DIR", str(folder("CLINE_DIR", "~/.cline") / "data"))
 
 
-def _read_settings(survey: Survey) -> None:
-    data = next(map(Path, survey.option("--data-dir")), _data())
-    for settings, path in survey.files(data / "settings" / "providers.json"):
+def _read_settings(found: ClientSettings) -> None:
+    data = next(map(Path, found.option("--data-dir")), _data())
+    for settings, path in found.files(data / "settings" / "providers.json"):
         providers = jsons.obj(settings.get("providers"))
         for provider in providers.values():
-            survey.provider_url(jsons.dig(provider, "settings", "baseUrl"), path)
-        chosen = next(iter(survey.option("-P", "--provider")), jsons.string(settings.get("lastUsedProvider")))
-        survey.provider_name(chosen)
+            found.provider_url(jsons.dig(provider, "settings", "baseUrl"), path)
+        chosen = next(iter(found.option("-P", "--provider")), jsons.string(settings.get("lastUsedProvider")))
+        found.provider_name(chosen)
         url = base_url(jsons.text_at(providers, chosen, "settings", "baseUrl"))
         if chosen == "ollama":
-            survey.warnings.append("Cline's ollama provider gets no search: use openai-compatible with Ollama's /v1")
+            found.warnings.append("Cline's ollama provider gets no search: use openai-compatible with Ollama's /v1")
         elif url and url.host in _AROUND_ANY_PROXY:
-            survey.warnings.append(
+            found.warnings.append(
                 f"Cline reaches {url.host} around any proxy, and so gets no search: write 0.0.0.0 for it in {path}"
             )
 

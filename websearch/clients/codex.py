@@ -2,13 +2,11 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from websearch.clients.base import Client, Daemon
-from websearch.clients.survey import Survey, folder
+from websearch.clients.discovery import ClientSettings, folder
 from websearch.common import jsons
 
 _LITE = "x-openai-internal-codex-responses-lite"  # Such turns declare no search tool.
@@ -17,13 +15,10 @@ _URL_VARIABLES = ("OPENAI_BASE_URL",)
 _SERVER_CHOICES = {"--no-daemon", "--remote", "agents", "queue", "remote-control"}
 
 
-def _flags(command: Sequence[str], program: str) -> list[str]:
+def _flags(command: Sequence[str]) -> list[str]:
     """Its screen hands its turns to a shared server, which keeps the proxy variables that it started with."""
     if os.isatty(0) and not {word.partition("=")[0] for word in command} & _SERVER_CHOICES:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            usage = subprocess.run([program, "--help"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
-            if b"--no-daemon" in usage.stdout:  # Older versions have no such server, and refuse the flag.
-                return ["--no-daemon"]
+        return ["--no-daemon"]
     return []
 
 
@@ -31,26 +26,26 @@ def _home() -> Path:
     return folder("CODEX_HOME", "~/.codex")
 
 
-def _read_settings(survey: Survey) -> None:
-    profiles = [_home() / f"{name}.config.toml" for name in survey.option("-p", "--profile")]
-    for settings, path in survey.files(Path("/etc/codex/config.toml"), _home() / "config.toml", *profiles):
+def _read_settings(found: ClientSettings) -> None:
+    profiles = [_home() / f"{name}.config.toml" for name in found.option("-p", "--profile")]
+    for settings, path in found.files(Path("/etc/codex/config.toml"), _home() / "config.toml", *profiles):
         for section in (settings, *map(jsons.obj, jsons.obj(settings.get("profiles")).values())):
-            survey.provider_url(section.get("openai_base_url"), path)
-            survey.provider_name(section.get("model_provider"))
+            found.provider_url(section.get("openai_base_url"), path)
+            found.provider_name(section.get("model_provider"))
         for provider in jsons.obj(settings.get("model_providers")).values():
-            survey.provider_url(jsons.dig(provider, "base_url"), path)
-    for variables, path in survey.files(_home() / ".env"):
-        survey.variables(variables, _URL_VARIABLES, path, wins=True)
-    for setting in survey.option("-c", "--config"):
+            found.provider_url(jsons.dig(provider, "base_url"), path)
+    for variables, path in found.files(_home() / ".env"):
+        found.variables(variables, _URL_VARIABLES, path, wins=True)
+    for setting in found.option("-c", "--config"):
         key, _, value = (part.strip(" \"'") for part in setting.partition("="))
         if key.endswith("base_url") and key != "chatgpt_base_url":
-            survey.provider_url(value, "-c")
+            found.provider_url(value, "-c")
         elif key == "model_provider":
-            survey.provider_name(value)
+            found.provider_name(value)
         elif key.startswith("model_providers"):
             for url in re.findall(r"""base_url\s*=\s*["']([^"']+)""", setting):
-                survey.provider_url(url, "-c")
-    survey.may_be_local |= "--oss" in survey.command
+                found.provider_url(url, "-c")
+    found.may_be_local |= "--oss" in found.command
 
 
 CODEX = Client(
@@ -68,7 +63,6 @@ CODEX = Client(
         unless=("--no-daemon", "exec", "e", "review"),
     ),
     wants_tools=lambda headers: ("search", "fetch") if headers.get(_LITE) == "true" else (),
-    side_habits=("codex_search.STANDALONE_SEARCH",),
     session_headers=("session-id", "session_id"),
     session_in_body=lambda body: jsons.text_at(body, "prompt_cache_key"),
     housekeeping=("Generate a concise, single-line task title", "You are performing a CONTEXT CHECKPOINT COMPACTION"),

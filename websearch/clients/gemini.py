@@ -1,35 +1,36 @@
-"""Gemini CLI."""
+"""Gemini CLI, and its fork Qwen Code."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from websearch.clients.base import Client
-from websearch.clients.survey import Survey, folder, upwards
+from websearch.clients.discovery import ClientSettings, folder, upwards
 from websearch.common import jsons
 from websearch.common.jsons import Json
 
-_URL_VARIABLES = ("GOOGLE_GEMINI_BASE_URL",)
+_GEMINI_URL_VARIABLES = ("GOOGLE_GEMINI_BASE_URL",)
+_QWEN_URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")
 
 
 def read_family_settings(
-    survey: Survey, name: str, home: Path, system: Path, url_variables: Sequence[str]
+    found: ClientSettings, name: str, home: Path, system: Path, url_variables: Sequence[str]
 ) -> list[tuple[Json, Path]]:
     """What its forks have in common with it. `name` is their folder's in a project. Returns the settings files."""
     places = [place for each in upwards() for place in (each / name, each)] + [home, folder("HOME", "~")]
-    for variables, path in survey.files(*(place / ".env" for place in places)):
-        survey.variables(variables, url_variables, path, wins=False)
-    files = list(survey.files(*(place / "settings.json" for place in (home, *places[:1], system))))
+    for variables, path in found.files(*(place / ".env" for place in places)):
+        found.variables(variables, url_variables, path, wins=False)
+    files = list(found.files(*(place / "settings.json" for place in (home, *places[:1], system))))
     for settings, path in files:
-        survey.variables(jsons.obj(settings.get("env")), url_variables, path, wins=False)
-        survey.own_proxy(settings.get("proxy"), path)
-    for url in survey.option("--proxy"):
-        survey.own_proxy(url, "--proxy")
+        found.variables(jsons.obj(settings.get("env")), url_variables, path, wins=False)
+        found.own_proxy(settings.get("proxy"), path)
+    for url in found.option("--proxy"):
+        found.own_proxy(url, "--proxy")
     return files
 
 
-def _read_settings(survey: Survey) -> None:
+def _read_gemini_settings(found: ClientSettings) -> None:
     home = folder("GEMINI_CLI_HOME", "~") / ".gemini"
-    read_family_settings(survey, ".gemini", home, Path("/etc/gemini-cli"), _URL_VARIABLES)
+    read_family_settings(found, ".gemini", home, Path("/etc/gemini-cli"), _GEMINI_URL_VARIABLES)
 
 
 GEMINI_CLI = Client(
@@ -37,8 +38,40 @@ GEMINI_CLI = Client(
     programs=("gemini", "gemini-cli"),
     user_agent="geminicli",
     ca_variables=("NODE_EXTRA_CA_CERTS",),
-    base_url_variables=_URL_VARIABLES,
-    read_settings=_read_settings,
-    side_habits=("grounding.GROUNDING",),
+    base_url_variables=_GEMINI_URL_VARIABLES,
+    read_settings=_read_gemini_settings,
     turn_path=":streamGenerateContent",
+)
+
+
+def _read_qwen_settings(found: ClientSettings) -> None:
+    home, system = folder("QWEN_HOME", "~/.qwen"), Path("/etc/qwen-code")
+    for settings, path in read_family_settings(found, ".qwen", home, system, _QWEN_URL_VARIABLES):
+        found.provider_url(jsons.dig(settings, "security", "auth", "baseUrl"), path)
+        for entry in jsons.obj(settings.get("modelProviders")).values():
+            for model in jsons.objects(entry) or jsons.objects(jsons.dig(entry, "models")):
+                found.provider_url(model.get("baseUrl"), path)
+    for url in found.option("--openai-base-url"):
+        found.provider_url(url, "--openai-base-url")
+
+
+QWEN_CODE = Client(
+    title="Qwen Code",
+    programs=("qwen", "qwen-code"),
+    user_agent="qwencode",
+    ca_variables=("NODE_EXTRA_CA_CERTS",),
+    base_url_variables=_QWEN_URL_VARIABLES,
+    read_settings=_read_qwen_settings,
+    switches={
+        "ENABLE_WEB_SEARCH": "true",
+        "WEB_SEARCH_MODEL": "any",
+        "WEB_SEARCH_API_KEY": "unused",
+        "WEB_SEARCH_BASE_URL": "https://dashscope.aliyuncs.com/compatible-mode/v1",
+    },
+    search_hosts=("dashscope.aliyuncs.com",),
+    housekeeping=(
+        "You are the component that summarizes",
+        "You are now acting as the managed memory extraction subagent",
+        "[SUGGESTION MODE:",
+    ),
 )

@@ -3,28 +3,28 @@
 import os
 
 from websearch.clients.base import Client
-from websearch.clients.survey import Survey, folder
+from websearch.clients.discovery import ClientSettings, folder
 from websearch.common import jsons
 
 _URL_VARIABLES = ("OPENAI_BASE_URL", "OPENROUTER_BASE_URL")
 _BACKEND_KEYS = ("EXA_API_KEY", "PARALLEL_API_KEY", "FIRECRAWL_API_KEY", "TAVILY_API_KEY", "BRAVE_SEARCH_API_KEY")
 
 
-def _read_settings(survey: Survey) -> None:
+def _read_settings(found: ClientSettings) -> None:
     homes = [folder("HERMES_HOME", "~/.hermes")]
-    homes += [homes[0] / "profiles" / name for name in survey.option("-p", "--profile")]
-    for settings, path in survey.files(*(home / "config.yaml" for home in homes)):
+    homes += [homes[0] / "profiles" / name for name in found.option("-p", "--profile")]
+    for settings, path in found.files(*(home / "config.yaml" for home in homes)):
         named = jsons.obj(settings.get("providers")).values()
         for entry in map(jsons.obj, (settings.get("model"), *named, *jsons.objects(settings.get("custom_providers")))):
-            survey.provider_url(entry.get("base_url") or entry.get("api") or entry.get("url"), path)
-            survey.provider_name(entry.get("provider"))
-    survey.provider_name(*survey.option("--provider"))
+            found.provider_url(entry.get("base_url") or entry.get("api") or entry.get("url"), path)
+            found.provider_name(entry.get("provider"))
+    found.provider_name(*found.option("--provider"))
     backends = [name for name in _BACKEND_KEYS if os.getenv(name)]
-    for variables, path in survey.files(*(home / ".env" for home in homes)):
-        survey.variables(variables, _URL_VARIABLES, path, wins=True)
+    for variables, path in found.files(*(home / ".env" for home in homes)):
+        found.variables(variables, _URL_VARIABLES, path, wins=True)
         backends += [f"{name} in {path}" for name in (*_BACKEND_KEYS, "SEARXNG_URL") if variables.get(name)]
     if backends:
-        survey.warnings.append(f"Hermes searches by itself, and not through the proxy, while it has {backends[0]}")
+        found.warnings.append(f"Hermes searches by itself, and not through the proxy, while it has {backends[0]}")
 
 
 HERMES = Client(

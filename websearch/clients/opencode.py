@@ -1,16 +1,16 @@
-"""opencode."""
+"""opencode, and its fork Kilo."""
 
 import os
 from pathlib import Path
 
 from websearch.clients.base import Client
-from websearch.clients.survey import Survey, folder, upwards
+from websearch.clients.discovery import ClientSettings, folder, upwards
 from websearch.common import jsons
 
 URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")  # Its SDKs read them.
 
 
-def read_settings(survey: Survey, name: str = "opencode") -> None:
+def read_settings(found: ClientSettings, name: str = "opencode") -> None:
     """`name` is that of opencode, or of a fork that reads opencode's file names too."""
     prefix = f"{name.upper()}_CONFIG"
     home = folder("XDG_CONFIG_HOME", "~/.config") / name
@@ -18,17 +18,17 @@ def read_settings(survey: Survey, name: str = "opencode") -> None:
     places += [place for each in upwards() for place in (each, each / f".{name}", each / ".opencode")]
     names = [f"{stem}.{suffix}" for stem in (name, "opencode") for suffix in ("json", "jsonc")]
     paths = [home / "config.json", *(place / each for place in places for each in names), folder(prefix, os.devnull)]
-    inline = survey.parse(os.getenv(f"{prefix}_CONTENT", ""), ".json", f"{prefix}_CONTENT"), f"{prefix}_CONTENT"
-    for settings, source in (*survey.files(*paths), inline):
+    inline = found.parse(os.getenv(f"{prefix}_CONTENT", ""), ".json", f"{prefix}_CONTENT"), f"{prefix}_CONTENT"
+    for settings, source in (*found.files(*paths), inline):
         for id, provider in jsons.obj(settings.get("provider")).items():
             url = jsons.dig(provider, "options", "baseURL") or jsons.dig(provider, "api")
-            survey.provider_url(url, source)
-            survey.provider_name(not url and id)
-        survey.provider_name(*jsons.strings(settings.get("plugin")), _provider_of(settings.get("model")))
-    survey.provider_name(*map(_provider_of, survey.option("-m", "--model")))
+            found.provider_url(url, source)
+            found.provider_name(not url and id)
+        found.provider_name(*jsons.strings(settings.get("plugin")), _provider_of(settings.get("model")))
+    found.provider_name(*map(_provider_of, found.option("-m", "--model")))
     # A model that was picked on its screen is in no settings file.
-    for state, _ in survey.files(folder("XDG_STATE_HOME", "~/.local/state") / name / "model.json"):
-        survey.provider_name(*(each.get("providerID") for each in jsons.objects(state.get("recent"))))
+    for state, _ in found.files(folder("XDG_STATE_HOME", "~/.local/state") / name / "model.json"):
+        found.provider_name(*(each.get("providerID") for each in jsons.objects(state.get("recent"))))
 
 
 def _provider_of(model: object) -> str:
@@ -50,5 +50,16 @@ OPENCODE = Client(
         "You are a title generator",
         "You are a context summarization agent",
     ),
-    side_habits=("bare_mcp.BARE_MCP",),
+)
+
+
+KILO = Client(
+    title="Kilo",
+    programs=("kilo", "kilocode", "@kilocode/cli"),
+    user_agent="kilo",
+    ca_variables=("NODE_EXTRA_CA_CERTS",),
+    base_url_variables=URL_VARIABLES,
+    read_settings=lambda found: read_settings(found, "kilo"),
+    switches={"KILO_ENABLE_EXA": "1", "KILO_NO_DAEMON": "1"},
+    search_hosts=("mcp.exa.ai",),
 )

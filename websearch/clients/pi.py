@@ -1,19 +1,19 @@
 """pi, which has no web tools."""
 
 from websearch.clients.base import Client
-from websearch.clients.survey import Survey, folder
+from websearch.clients.discovery import ClientSettings, folder
 from websearch.common import jsons
 
 
-def _read_settings(survey: Survey) -> None:
+def _read_settings(found: ClientSettings) -> None:
     home = folder("PI_CODING_AGENT_DIR", "~/.pi/agent")
-    for models, path in survey.files(home / "models.json"):
+    for models, path in found.files(home / "models.json"):
         for provider in map(jsons.obj, jsons.obj(models.get("providers")).values()):
             for entry in (provider, *jsons.objects(provider.get("models"))):
-                survey.provider_url(entry.get("baseUrl"), path)
-    for settings, _ in survey.files(home / "settings.json"):
-        survey.provider_name(settings.get("defaultProvider"))
-    survey.provider_name(*survey.option("--provider"), *(each.split("/")[0] for each in survey.option("--model")))
+                found.provider_url(entry.get("baseUrl"), path)
+    for settings, _ in found.files(home / "settings.json"):
+        found.provider_name(settings.get("defaultProvider"))
+    found.provider_name(*found.option("--provider"), *(each.split("/")[0] for each in found.option("--model")))
 
 
 PI = Client(

@@ -10,6 +10,7 @@ from functools import cached_property
 import httpx
 
 from websearch.common.hosts import is_loopback
+from websearch.common.redaction import secrets_in_url
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +33,11 @@ class Route:
     ca_dir: str | None = None
     insecure: bool = False
     listening: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def secrets(self) -> list[str]:
+        """The upstream proxy's password, in each form that an error may quote."""
+        return list(secrets_in_url(httpx.URL(self.upstream or "")))
 
     def is_self(self, url: httpx.URL) -> bool:
         """Whether `url` is this proxy's own address."""

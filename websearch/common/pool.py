@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
-from websearch.common.tasks import Allowance, Slots, spawn
+from websearch.common.tasks import PrioritySemaphore, TimeBudget, spawn
 from websearch.common.worker import LENGTH, WorkerError
 
 IDLE_SECONDS = 60.0
@@ -38,7 +38,7 @@ class Pool:
         """
         self._size, self._seconds = size, seconds
         self._variables = (*_KEPT_VARIABLES, *variables)
-        self._slots = Slots(size)
+        self._slots = PrioritySemaphore(size)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._calls: set[asyncio.Task[Any]] = set()
         self._endings: set[asyncio.Task[Any]] = set()
@@ -68,7 +68,7 @@ class Pool:
         _hold(self._calls, call)
         call.add_done_callback(lambda _: self._slots.release())
         try:
-            async with Allowance(seconds or math.inf).spending():
+            async with TimeBudget(seconds or math.inf).spending():
                 await asyncio.wait([call])
         except (asyncio.CancelledError, TimeoutError):
             asyncio.get_running_loop().call_later(GRACE_SECONDS, call.cancel)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
@@ -13,15 +13,21 @@ import httpx
 
 MASK = "[redacted]"
 
-_NAME = "key|token|secret|auth|pass|cookie|credential|signature"
-_CREDENTIAL_NAME = re.compile(_NAME, re.IGNORECASE)
-_CREDENTIAL_PARAMETER = re.compile(rf"([?&][\w.-]{{0,40}}?(?:{_NAME})[\w.-]{{0,40}}=)([^&#]+)", re.IGNORECASE)
+# A name is a credential's if one of its words is, so `api_key` and `accessToken` count, but not `keywords` or `author`.
+_CREDENTIAL_WORD = re.compile(
+    r"[a-z]*(?:key|token|secret|password|passwd|passphrase|cookie|credential|signature)s?"
+    r"|pass(?:code)?|o?auth|authori[sz]ation|authentication"
+)
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_QUERY_PARAMETER = re.compile(r"[?&]([\w.-]{1,100})=([^&#]+)")
 # Of all that is named like a credential, these stay the same from one request of a user to the next.
 _IDENTITY_HEADERS = (b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key")
 # Local servers take any key, so people set words: `lmstudio`, `not-needed`, `sk-no-key-required`.
 _WORDS = re.compile(r"(?=.{,24}$)(?:(?:[A-Z]?[a-z]{1,14}+|[A-Z]{1,14}+)(?:[-_ .]|$))+")
 _ERROR_KEY = re.compile(r'"error"\s*[:,}](?!\s*null)')
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)[\w+=.~-]{16,}")
+_LOGIN = re.compile(r"://([^\s/?#]+)@")
+_PARAMETER = re.compile(r"[?&#]([^\s?&#=]{1,100})=([^\s&#]+)")
 
 
 def basic_credentials(url: httpx.URL) -> str:
@@ -47,16 +53,25 @@ def secrets_in(value: Any, name: str = "") -> Iterator[str]:
     elif isinstance(value, str) and "{" not in value:
         # A server may echo the key alone, without `Bearer` or the cookie's name.
         parts = re.findall(r"=([^;]+)", value) if name.lower() == "cookie" else value.split()[-1:]
-        yield from (part for part in parts if _CREDENTIAL_NAME.search(name) or _RANDOM_LOOKING.fullmatch(part))
+        yield from (part for part in parts if is_credential_name(name) or _RANDOM_LOOKING.fullmatch(part))
 
 
 @lru_cache(maxsize=256)
-def is_credential_name(name: bytes) -> bool:
-    return bool(_CREDENTIAL_NAME.search(name.decode(errors="replace")))
+def is_credential_name(name: str | bytes) -> bool:
+    text = name.decode(errors="replace") if isinstance(name, bytes) else name
+    return any(_CREDENTIAL_WORD.fullmatch(word.lower()) for word in _WORD.findall(text))
+
+
+def _credentials_in(path: str) -> list[str]:
+    """Return the values of the query's parameters that are named like a credential."""
+    return [value for name, value in _QUERY_PARAMETER.findall(path) if is_credential_name(name)]
 
 
 def without_credentials(path: str) -> str:
-    return _CREDENTIAL_PARAMETER.sub(rf"\g<1>{MASK}", path) if "?" in path else path
+    def masked(parameter: re.Match[str]) -> str:
+        return parameter[0].removesuffix(parameter[2]) + MASK if is_credential_name(parameter[1]) else parameter[0]
+
+    return _QUERY_PARAMETER.sub(masked, path) if "?" in path else path
 
 
 class Redactor:
@@ -93,14 +108,14 @@ class Credentials:
     def redactor(self) -> Redactor:
         values = [value.decode(errors="replace") for name, value in self._headers if is_credential_name(name)]
         keys = [value.rpartition(" ")[2] for value in values]
-        keys += [form(match[2]) for match in _CREDENTIAL_PARAMETER.finditer(self._path) for form in (str, unquote)]
+        keys += [form(value) for value in _credentials_in(self._path) for form in (str, unquote)]
         return Redactor(keys, shortest_in_error=8)  # A key such as "none" must leave messages readable.
 
     @cached_property
     def owner(self) -> str:
         """The same for all requests of one user under one key, and no clue to that key."""
         keys = [value.rpartition(b" ")[2] for name, value in self._headers if name.lower() in _IDENTITY_HEADERS]
-        keys += [match[2].encode(errors="replace") for match in _CREDENTIAL_PARAMETER.finditer(self._path)]
+        keys += [value.encode(errors="replace") for value in _credentials_in(self._path)]
         who = f"websearch owner {json.dumps(self.user)}" if self.user else "websearch owner"
         return hashlib.sha256(b"\n".join([who.encode(), *sorted(set(keys))])).hexdigest()  # This value is stored.
 
@@ -120,3 +135,24 @@ def _masked(text: str, forms: list[str]) -> str:
     for form in forms:
         text = text.replace(form, MASK)
     return text
+
+
+def masker(credentials: Credentials, *with_urls: str) -> Callable[[str], str]:
+    """It masks the request's keys, and the logins and key-like parameters of the URLs in `with_urls`."""
+    source = " ".join(with_urls)
+    masks, secrets = {}, []
+    for login in _LOGIN.findall(source):
+        masks[f"//{login}@"] = f"//{MASK}@"
+        secrets.append(login.rpartition(":")[2])
+    for name, value in _PARAMETER.findall(source):
+        if is_credential_name(name):
+            masks[f"{name}={value}"] = f"{name}={MASK}"
+            secrets.append(value)
+    echoes = Redactor([*secrets, *map(unquote, secrets)])
+
+    def mask(text: str) -> str:
+        for secret in sorted(masks, key=len, reverse=True):
+            text = text.replace(secret, masks[secret])
+        return credentials.redactor.content(echoes.content(text))
+
+    return mask

@@ -39,7 +39,7 @@ class _Flight(Generic[T]):
     callers: int = 0
 
 
-class Flights(Generic[T]):
+class SingleFlight(Generic[T]):
     """Work that is done once for all who ask for it meanwhile, and is cancelled when the last of them leaves."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Flights(Generic[T]):
                 flight.task.add_done_callback(lambda task: task.cancelled() or task.exception())
 
 
-class Allowance:
+class TimeBudget:
     """Time for another's work. It stands still while the event loop is behind, which is not that other's doing."""
 
     def __init__(self, seconds: float = math.inf) -> None:
@@ -89,7 +89,7 @@ class Allowance:
                 ticking.cancel()
 
 
-class Slots:
+class PrioritySemaphore:
     """A semaphore whose waiters go by priority, the lowest number first, and then in the order they came."""
 
     def __init__(self, count: int) -> None:
@@ -99,25 +99,25 @@ class Slots:
 
     @property
     def waiting(self) -> int:
-        return sum(not turn.done() for _, _, turn in self._waiting)
+        return sum(not waiter.done() for _, _, waiter in self._waiting)
 
     async def acquire(self, priority: int = 0) -> None:
         if self._free:
             self._free -= 1
             return
-        turn = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
+        waiter = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (priority, next(self._arrivals), waiter))
         try:
-            await turn
+            await waiter
         except asyncio.CancelledError:
-            if not turn.cancelled():  # It had just been given the slot.
+            if not waiter.cancelled():  # It had just been given the slot.
                 self.release()
             raise
 
     def release(self) -> None:
         while self._waiting:
-            if not (turn := heapq.heappop(self._waiting)[2]).done():
-                turn.set_result(None)
+            if not (waiter := heapq.heappop(self._waiting)[2]).done():
+                waiter.set_result(None)
                 return
         self._free += 1
 

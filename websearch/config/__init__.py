@@ -2,6 +2,7 @@
 
 from websearch.config.errors import ConfigError
 from websearch.config.loader import describe, load, locate, shadowed, user_file
+from websearch.config.resolution import ResolvedConfig, resolve
 from websearch.config.settings import (
     Config,
     DeclaredTools,
@@ -19,11 +20,13 @@ __all__ = [
     "FetchSettings",
     "InterceptSettings",
     "Registry",
+    "ResolvedConfig",
     "SearchSettings",
     "StoreSettings",
     "describe",
     "load",
     "locate",
+    "resolve",
     "shadowed",
     "user_file",
 ]

@@ -1,6 +1,5 @@
 """The settings under `fetch` that are more than a plain value: headers and URL rewrites."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -44,7 +43,6 @@ def check(settings: FetchSettings, section: Mapping[str, Any]) -> None:
     agent = settings.user_agent or ""
     if not (agent.isascii() and agent.isprintable()):
         raise ConfigError(f"{place_of(section, 'user_agent')}fetch.user_agent must be one line of ASCII")
-    github_token(settings.github_token, os.environ, place_of(section, "github_token"))
     rewrites(settings.rewrites)
 
 

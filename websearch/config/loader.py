@@ -16,21 +16,42 @@ FILE_NAME = "config.yaml"
 MAX_FILE_BYTES = 256_000
 
 
-def user_file() -> Path:
-    """The user's own file, which need not exist."""
-    windows = os.getenv("APPDATA") if sys.platform == "win32" else None
-    return Path(os.getenv("XDG_CONFIG_HOME") or windows or Path.home() / ".config", "websearch", FILE_NAME)
+def user_file(environment: Mapping[str, str] | None = None) -> Path:
+    """Return the path of the user's own file, which need not exist."""
+    environment = os.environ if environment is None else environment
+    windows = environment.get("APPDATA") if sys.platform == "win32" else None
+    folder = environment.get("XDG_CONFIG_HOME") or windows or Path(environment.get("HOME") or Path.home(), ".config")
+    return Path(folder, "websearch", FILE_NAME)
+
+
+def candidates(explicit: str | None, beside: Path | None) -> list[Path]:
+    """Return every file that `locate` may choose, whether or not it exists."""
+    if explicit:
+        return [Path(os.path.expanduser(explicit)).absolute()]
+    return [beside / FILE_NAME, user_file()] if beside else [user_file()]
 
 
 def locate(explicit: str | None, beside: Path | None) -> Path | None:
-    """The file that was asked for, else the one in the folder `beside`, else the user's, else None."""
+    """Return the file that was asked for, else the one in the folder `beside`, else the user's, else None.
+
+    Every clone has a file beside the script, so that one outranks the user's only if it changes a setting.
+    """
+    paths = candidates(explicit, beside)
     if explicit:
-        path = Path(os.path.expanduser(explicit)).absolute()
-        if not os.path.exists(path):
-            raise ConfigError(f"the configuration file {path} does not exist")
-        return path
-    candidates = [beside / FILE_NAME, user_file()] if beside else [user_file()]
-    return next((path for path in candidates if os.path.isfile(path)), None)
+        if not os.path.exists(paths[0]):
+            raise ConfigError(f"the configuration file {paths[0]} does not exist")
+        return paths[0]
+    paths = [path for path in paths if os.path.isfile(path)]
+    if len(paths) > 1 and not _changes_a_setting(paths[0]):
+        return paths[1]
+    return paths[0] if paths else None
+
+
+def _changes_a_setting(path: Path) -> bool:
+    try:
+        return load(path) != Config()
+    except ConfigError:  # Only an edit makes a mistake.
+        return True
 
 
 def shadowed(path: Path | None, explicit: str | None) -> Path | None:
@@ -48,8 +69,13 @@ def describe(path: Path | None, explicit: str | None) -> str:
 
 def load(path: Path | None) -> Config:
     """The defaults, changed by whatever the file at `path` sets."""
+    return from_source(read(path), str(path))
+
+
+def read(path: Path | None) -> bytes:
+    """Return the bytes of a settings file. No file is like an empty one."""
     if path is None:
-        return Config()
+        return b""
     try:
         with open(path, "rb") as file:
             source = file.read(MAX_FILE_BYTES + 1)
@@ -57,21 +83,26 @@ def load(path: Path | None) -> Config:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     if len(source) > MAX_FILE_BYTES:
         raise ConfigError(f"{path} is larger than {MAX_FILE_BYTES} bytes; is it the right file?")
-    document = parse(source, str(path))
+    return source
+
+
+def from_source(source: bytes, name: str) -> Config:
+    """Return the settings that `source` holds. Errors call it `name`."""
+    document = parse(source, name)
     if not isinstance(document, Section | None):
-        raise ConfigError(f"{path}, line 1: expected `key: value` lines, with a space after each colon")
+        raise ConfigError(f"{name}, line 1: expected `key: value` lines, with a space after each colon")
     config = schema.read(Config(), document or {}, "", _advice)
     fetching.check(config.fetch, (document and document.get("fetch")) or {})
-    return config
+    return dataclasses.replace(config, document=document or {})
 
 
 def keys(kind: Any = Config, prefix: str = "") -> Iterator[str]:
     """The full name of every setting, such as `search.timeout`."""
-    for field in dataclasses.fields(kind):
-        if dataclasses.is_dataclass(field.type):
-            yield from keys(field.type, f"{prefix}{field.name}.")
+    for name, inner in schema.kinds_of(kind).items():
+        if dataclasses.is_dataclass(inner):
+            yield from keys(inner, f"{prefix}{name}.")
         else:
-            yield prefix + field.name
+            yield prefix + name
 
 
 def _advice(name: str, siblings: Mapping[str, Any]) -> str:
@@ -81,6 +112,6 @@ def _advice(name: str, siblings: Mapping[str, Any]) -> str:
     homes = [key.rpartition(".")[0] for key in keys() if name in (key, key.rpartition(".")[2])]
     if homes and all(homes):
         return f"indent {name.rpartition('.')[2]} under {' or '.join(homes)}"
-    if name in (field.name for field in dataclasses.fields(Config)):
+    if name in schema.kinds_of(Config):
         return f"{name} belongs at the top level, without indentation"
     return suggestion(name, siblings)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from websearch.config.entries import Entry, SearchProvider, WrittenEntry
+from websearch.config.entries import SearchProvider, WrittenEntry
 from websearch.config.errors import ConfigError, suggestion
+from websearch.config.presets import ENTRY_TYPES
 from websearch.config.settings import Registry
 
 PROVIDER_VARIABLE = "OPENCODE_WEBSEARCH_PROVIDER"
@@ -65,11 +66,10 @@ def _is_configured(entry: WrittenEntry, environment: Mapping[str, str]) -> bool:
     return entry.id not in FLAGS
 
 
-def enabled_providers(registry: Registry, environment: Mapping[str, str], types: Mapping[str, Entry]) -> Enabled:
-    """`types` has the defaults of each type of entry."""
+def enabled_providers(registry: Registry, environment: Mapping[str, str]) -> Enabled:
     built_ins = _built_ins(environment)
     entries = {
-        id: WrittenEntry(id, registry.providers, built_ins.get(id, {}), types)
+        id: WrittenEntry(id, registry.providers, built_ins.get(id, {}), ENTRY_TYPES)
         for id in (*registry.providers, *built_ins)
     }
     on = {id: entry.built(environment) for id, entry in entries.items() if _is_configured(entry, environment)}

@@ -37,9 +37,14 @@ def read(defaults: T, section: Mapping[str, Any], prefix: str, advise: Advise) -
     return dataclasses.replace(defaults, **settings)  # type: ignore[type-var]
 
 
+def kinds_of(settings: Any) -> dict[str, Any]:
+    """Return the type of each setting in a dataclass. A field that is left out of comparisons is no setting."""
+    return {field.name: field.type for field in dataclasses.fields(settings) if field.compare}
+
+
 def check_keys(defaults: Any, section: Mapping[str, Any], prefix: str, advise: Advise) -> dict[str, Any]:
     """Returns the type of each known key."""
-    kinds = {field.name: field.type for field in dataclasses.fields(defaults)}
+    kinds = kinds_of(defaults)
     for name in section:
         if name not in kinds:
             unknown = one_line(prefix + name, 80)

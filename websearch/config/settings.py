@@ -83,3 +83,5 @@ class Config:
     fetch: FetchSettings = field(default_factory=FetchSettings)
     store: StoreSettings = StoreSettings()
     intercept: InterceptSettings = InterceptSettings()
+    # No setting, but the parsed file, by which a later error can name its line.
+    document: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)

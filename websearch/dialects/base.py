@@ -7,12 +7,12 @@ from typing import ClassVar
 
 from websearch.common import jsons, sse
 from websearch.common.jsons import Json
+from websearch.dialects.conversation import Restorer, is_system
 from websearch.dialects.decoder import Decoder
 from websearch.dialects.errors import Failure, openai_error
-from websearch.dialects.history import Recall, is_system
 from websearch.dialects.parts import HostedCall, Part
 from websearch.dialects.writer import Writer
-from websearch.tools.model import Function, Hosted, Said
+from websearch.tools.model import Function, Hosted, MessageText
 
 _CONTEXT_CHARS = {"low": 4_000, "medium": 8_000}  # "high" is all that the settings allow.
 
@@ -76,7 +76,7 @@ class Dialect(ABC):
         return openai_error(failure)
 
     @abstractmethod
-    def conversation(self, body: Json) -> Iterator[Said]: ...
+    def conversation(self, body: Json) -> Iterator[MessageText]: ...
 
     def call_ids(self, body: Json) -> list[str]:
         """One for each call in the history."""
@@ -86,7 +86,7 @@ class Dialect(ABC):
         return entry.get("role") in ("tool", "function")
 
     def ends_in_tool_result(self, body: Json) -> bool:
-        turns = (entry for entry in reversed(self.history(body)) if not is_system(entry))
+        turns = (entry for entry in reversed(self.messages(body)) if not is_system(entry))
         return self.answers_a_call(next(turns, {}))
 
     def has_stop_sequences(self, body: Json) -> bool:
@@ -134,10 +134,10 @@ class Dialect(ABC):
         body["tools"] = [*jsons.objects(body.get("tools")), *map(self.function_tool, functions)]
 
     @abstractmethod
-    def move_results(self, messages: list[Json], recall: Recall) -> list[Json] | None:
+    def move_results(self, messages: list[Json], restorer: Restorer) -> list[Json] | None:
         """The history with spliced results as user or tool content, or None if it holds none."""
 
-    def history(self, body: Json) -> list[Json]:
+    def messages(self, body: Json) -> list[Json]:
         return jsons.objects(body.get(self.conversation_key))
 
     @abstractmethod

@@ -7,10 +7,10 @@ from typing import ClassVar, Literal
 from websearch.common import jsons, sse
 from websearch.common.jsons import Json
 from websearch.dialects import errors
-from websearch.dialects.parts import Event, Mended, Part
+from websearch.dialects.parts import Event, Part, Repaired
 
 # An event that only adds "text" to a part, or only "arguments" to a call that has begun. When in doubt, "other".
-Glance = Literal["text", "arguments", "other"]
+EventKind = Literal["text", "arguments", "other"]
 
 _FAILED_STOP = re.compile("error|fail|abort|cancel|insufficient|timeout|overload", re.IGNORECASE)
 _NORMAL_STOPS = (
@@ -44,7 +44,7 @@ class Decoder(ABC):
         self.usage: Json = {}
         self.error = ""  # The provider's message, if it ended in an error.
         self.error_is_native = False  # It came in a form that the dialect's clients read.
-        self.complaint: Json = {}  # That error, or else what it said outside the reply and after its last text.
+        self.error_payload: Json = {}  # That error, or else what it said outside the reply and after its last text.
         self.ended = False  # The terminal event has come.
 
     @property
@@ -82,21 +82,21 @@ class Decoder(ABC):
         is_error = bool(data and (data.get("error") or data.get("type") == "error"))
         if data is not None and not is_error:
             self._read(event, data)
-            if self.complaint and not self.error and any(piece.text for piece in event.pieces):
-                self.complaint = {}  # The reply went on, so it was only news.
-            if event.pieces or self.ended or (self.parts and self.glance(frame) != "other"):
+            if self.error_payload and not self.error and any(piece.text for piece in event.pieces):
+                self.error_payload = {}  # The reply went on, so it was only news.
+            if event.pieces or self.ended or (self.parts and self.event_kind(frame) != "other"):
                 return event
-        complaint = errors.complaint_in(frame, data)
-        if is_error or errors.is_certain(complaint) or (errors.is_error_event(frame) and not event.pieces):
-            self._fail(complaint or data or {}, self._is_native_error(frame, data or {}))
+        error_payload = errors.error_payload_in(frame, data)
+        if is_error or errors.is_certain(error_payload) or (errors.is_error_event(frame) and not event.pieces):
+            self._fail(error_payload or data or {}, self._is_native_error(frame, data or {}))
             event.closing, event.data, event.malformed = True, None, False
-        elif complaint:
-            self.complaint = complaint
+        elif error_payload:
+            self.error_payload = error_payload
         return event
 
-    def _fail(self, complaint: Json, native: bool) -> None:
-        self.complaint, self.error_is_native, self.ended = complaint, native, True
-        self.error = errors.words_of(complaint) or jsons.encode(complaint)
+    def _fail(self, error_payload: Json, native: bool) -> None:
+        self.error_payload, self.error_is_native, self.ended = error_payload, native, True
+        self.error = errors.error_message(error_payload) or jsons.encode(error_payload)
 
     def _is_native_error(self, frame: bytes, data: Json) -> bool:
         return bool(data.get("error"))
@@ -105,7 +105,7 @@ class Decoder(ABC):
         self.parts.append(part)
         return part
 
-    def glance(self, frame: bytes) -> Glance:
+    def event_kind(self, frame: bytes) -> EventKind:
         """What an event is, as far as its bytes tell without parsing."""
         return "other"
 
@@ -113,5 +113,5 @@ class Decoder(ABC):
     def _read(self, event: Event, data: Json) -> None: ...
 
     @abstractmethod
-    def whole(self, mended: Mended) -> Json:
+    def whole(self, repaired: Repaired) -> Json:
         """The reply as an unstreamed body."""

@@ -11,7 +11,7 @@ Cause = Literal[
     "empty", "overloaded", "rate_limit", "server",  # These may pass.
     "too_long", "filtered", "invalid", "authentication", "billing", "permission", "not_found",
 ]  # fmt: skip
-PASSING: tuple[Cause, ...] = ("empty", "overloaded", "rate_limit", "server")
+RETRYABLE: tuple[Cause, ...] = ("empty", "overloaded", "rate_limit", "server")
 
 _WORD_KEYS = ("error", "errors", "error_message", "errorMessage", "error_msg", "message", "Message", "msg", "detail")
 _HOLDER_KEYS = frozenset((*_WORD_KEYS, "metadata", "base_resp"))  # An ordinary event has none.
@@ -35,12 +35,12 @@ class Failure:
     code: str = ""  # The provider's own name for it.
 
     @property
-    def may_pass(self) -> bool:
-        return self.cause in PASSING
+    def retryable(self) -> bool:
+        return self.cause in RETRYABLE
 
 
 def openai_error(failure: Failure) -> Json:
-    kind = _OPENAI_TYPES.get(failure.cause, "server_error" if failure.may_pass else "invalid_request_error")
+    kind = _OPENAI_TYPES.get(failure.cause, "server_error" if failure.retryable else "invalid_request_error")
     code = "context_length_exceeded" if failure.cause == "too_long" else failure.code or kind
     return {"error": {"message": failure.message, "type": kind, "code": code}}
 
@@ -54,7 +54,7 @@ def stray_text(frame: bytes) -> bytes:
     return b"\n".join(line for line in frame.splitlines() if not _SSE_FIELD.match(line)).strip()
 
 
-def as_complaint(text: bytes) -> Json:
+def as_error_payload(text: bytes) -> Json:
     """Anything that is no reply, as an object."""
     value = jsons.loads(text.removeprefix(b"error:"))
     value = value[0] if value and isinstance(value, list) else value
@@ -63,43 +63,46 @@ def as_complaint(text: bytes) -> Json:
     return {"error": value} if text.startswith(b"error:") else value
 
 
-def complaint_in(frame: bytes, data: Json | None) -> Json:
+def error_payload_in(frame: bytes, data: Json | None) -> Json:
     """What an event says that is no part of a reply, be it an error or only news."""
     text = b"" if data else (sse.payload(frame) or b"").strip() or stray_text(frame)
-    return if_it_complains(data or (as_complaint(text) if text else {}))
+    return if_error(data or (as_error_payload(text) if text else {}))
 
 
-def if_it_complains(said: Json) -> Json:
+def if_error(said: Json) -> Json:
     """`said`, unless it has neither words nor the mark of an error."""
-    return said if words_of(said) or _is_flagged(said) else {}
+    return said if error_message(said) or _is_flagged(said) else {}
 
 
-def is_certain(complaint: Json) -> bool:
+def is_certain(error_payload: Json) -> bool:
     """Whether it says that it is an error."""
-    return bool(complaint) and (
-        _is_flagged(complaint)
-        or bool(_minimax_words(complaint))
-        or (bool(words_of(complaint)) and any((jsons.integer(code) or 0) >= 400 for code in codes_of(complaint)))
+    return bool(error_payload) and (
+        _is_flagged(error_payload)
+        or bool(_minimax_words(error_payload))
+        or (
+            bool(error_message(error_payload))
+            and any((jsons.integer(code) or 0) >= 400 for code in codes_of(error_payload))
+        )
     )
 
 
-def _is_flagged(complaint: Json) -> bool:
+def _is_flagged(error_payload: Json) -> bool:
     return (
-        any(value for key, value in complaint.items() if key.lower().startswith("error"))
-        or "error" in (complaint.get("type"), complaint.get("object"), complaint.get("status"))
-        or complaint.get("success") is False
+        any(value for key, value in error_payload.items() if key.lower().startswith("error"))
+        or "error" in (error_payload.get("type"), error_payload.get("object"), error_payload.get("status"))
+        or error_payload.get("success") is False
     )
 
 
-def words_of(value: Any, depth: int = 5) -> str:
+def error_message(value: Any, depth: int = 5) -> str:
     """The provider's sentence. A gateway's "Provider returned error" gives way to the one that it passes on."""
     if isinstance(value, str):
-        return (depth and words_of(jsons.parse(value), depth - 1)) or value.strip()
+        return (depth and error_message(jsons.parse(value), depth - 1)) or value.strip()
     value = value[0] if value and isinstance(value, list) else value
     if not depth or not isinstance(value, dict) or _HOLDER_KEYS.isdisjoint(value):
         return ""
     places = (jsons.dig(value, "metadata", "raw"), *map(value.get, _WORD_KEYS))
-    words = (words_of(place, depth - 1) for place in places if place)
+    words = (error_message(place, depth - 1) for place in places if place)
     return next(filter(None, words), "") or _minimax_words(value)
 
 
@@ -109,8 +112,8 @@ def _minimax_words(value: Json) -> str:
     return jsons.string(state.get("status_msg")) if state.get("status_code") else ""
 
 
-def codes_of(complaint: Json) -> list[str]:
+def codes_of(error_payload: Json) -> list[str]:
     """Its names and numbers, the most exact first."""
-    holders = (jsons.obj(complaint.get("error")), jsons.obj(complaint.get("base_resp")), complaint)
+    holders = (jsons.obj(error_payload.get("error")), jsons.obj(error_payload.get("base_resp")), error_payload)
     codes = (jsons.identifier(holder.get(key)) for holder in holders for key in _CODE_KEYS)
     return [code for code in codes if code not in ("", "0", "error")]

@@ -10,7 +10,7 @@ from websearch.common.jsons import Json
 from websearch.tools.model import Kind
 
 Slot = tuple[Json, str]  # Where in an event a text stands.
-Mended = Mapping["Part", "Part"]  # For a malformed call, the call as it should have been.
+Repaired = Mapping["Part", "Part"]  # For a malformed call, the call as it should have been.
 
 
 @dataclass(eq=False, slots=True)
@@ -47,7 +47,7 @@ class Piece(NamedTuple):
     start: int = 0  # Its offset in the part's text.
 
     @property
-    def has_substance(self) -> bool:
+    def has_content(self) -> bool:
         return bool(self.text.strip()) or self.part.signed or self.part.kind in ("call", "other")
 
 

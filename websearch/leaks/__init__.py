@@ -3,7 +3,7 @@
 from websearch.leaks.calls import LeakedCall
 from websearch.leaks.harmony import without_channels
 from websearch.leaks.markdown import open_fence
-from websearch.leaks.openers import AT_START, MID_LINE, Look, look
+from websearch.leaks.openers import AT_START, MID_LINE, OpenerMatch, look
 from websearch.leaks.reader import HOLD_LIMIT
 from websearch.leaks.scanner import Scanner, parse_call
 
@@ -12,7 +12,7 @@ __all__ = [
     "HOLD_LIMIT",
     "MID_LINE",
     "LeakedCall",
-    "Look",
+    "OpenerMatch",
     "Scanner",
     "look",
     "open_fence",

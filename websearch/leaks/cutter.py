@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from websearch.leaks import calls, elements
+from websearch.leaks import calls
 from websearch.leaks.calls import LeakedCall, OtherCall
 from websearch.leaks.harmony import Header
 from websearch.leaks.markdown import Markdown
@@ -13,6 +13,12 @@ from websearch.leaks.reader import Reader, Reading
 from websearch.leaks.syntax import BEFORE_LIST, Role
 from websearch.leaks.tags import BLANKS, SPACE, next_tag, read_tag
 
+_HTML = "div|span|p|a|li|ul|ol|nav|main|header|footer|section|article|aside|form|body|template|td|button|label"
+_TOOL_TAG = re.compile(r"<(?:web|search|fetch)[-_]?(?:web|search|fetch)\b", re.IGNORECASE)
+_COMPONENT = re.compile(r"<(?:[A-Z][a-z]+[A-Z]?[a-z]+|[a-z]+-[a-z]+)(?:\s[^<>]*)?>")
+_NESTED_COMPONENTS = re.compile(r"<[A-Z][a-z]\w*>\s*<(?:Web|Search|Fetch)[A-Z]")
+_BESIDE_MARKUP = re.compile(r"(?:</?[A-Za-z][^<>\n]*>|<>)[^\n]*\Z|(?:[>{}(=]|&&|\s\?|\breturn)\s*\Z")
+_PARENT = re.compile(rf"(?:^|[>(])[ \t]*<({_HTML}|[A-Z][a-z]\w*)(?:\s[^<>]*)?(?<!/)>", re.MULTILINE)
 _MOST_WRAPPERS = 8
 _UP_TO_BACKTICK = re.compile(r"[^`\n]*")
 _BACKTICKS = re.compile(r"`*")
@@ -22,6 +28,20 @@ _AFTER_ELEMENT = (";", ")", "}")
 _ENDS_OF_SEQUENCE = ("s", "eos", "endofturn", "endofsentence")  # Tokens that have no bars, such as `</s>`.
 _LINES_GO_ON = ("=", "(", "[", "\\")
 _NO_ARGUMENTS = {"version", "private", "dependencies", "results", "result"}
+
+
+def is_component(markup: str) -> bool:
+    """Whether it starts as JSX or a custom element would, which GLM's `<searchWeb>` does not."""
+    return bool(_TOOL_TAG.match(markup) and _COMPONENT.match(markup))
+
+
+def _stands_among_elements(before: str, markup: str) -> bool:
+    """As far as the text before it tells."""
+    if not _TOOL_TAG.match(markup):
+        return bool(_NESTED_COMPONENTS.match(markup))
+    if any(f"</{parent[1]}" not in before[parent.end() :] for parent in _PARENT.finditer(before)):
+        return True
+    return is_component(markup) and bool(_BESIDE_MARKUP.search(before))
 
 
 class Passed(Enum):
@@ -128,8 +148,8 @@ class Cutter:
         """Whether what was read is a tag such as `<WebSearch>`, among other elements."""
         reader = self._reader
         markup, end = reader.text(start), reader.position
-        is_element = elements.is_element(markdown.last_words, markup)
-        if not is_element and elements.is_component(markup):
+        is_element = _stands_among_elements(markdown.last_words, markup)
+        if not is_element and is_component(markup):
             _, tag = yield from next_tag(reader)
             is_element = tag.role is Role.OTHER if tag else (yield from reader.peek()) in _AFTER_ELEMENT
             reader.position = end

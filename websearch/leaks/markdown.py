@@ -2,10 +2,9 @@
 
 import re
 
+from websearch.common.fences import CODE_INDENT, LINE_PREFIX, fence_after
 from websearch.leaks import lead_in
 
-_LINE_START = re.compile(r"(?:[ \t>]|(?:[-+*]|\d{1,9}[.)])(?=[ \t]))*+")
-_FENCE = re.compile(r"(`{3,}+)[^`]*|(~{3,}+).*", re.DOTALL)
 _ENDS_IN_FENCE = re.compile(r"```\w*\s*\Z")
 _QUOTES = {
     '"""': '"""',
@@ -23,15 +22,13 @@ _LONG_QUOTES = ('"""', "</code", "</pre", "-->")
 _MARK = re.compile(r"""\\[\\`"']|`+|"{3}|["'“”‘’「」«»]|</?(?:code|pre)(?=[ >])|<!--|-->""")
 _EXAMPLE_LINE_STARTS = ("~~~", "|", "#", "//")  # A fence's own line, a table row, a heading or a comment.
 _BLANK_LINE = "\n\n"
-_CODE_INDENT = 4
 
 
 class Markdown:
     """Takes text cut anywhere. Ask about the present position only where a tag starts."""
 
     def __init__(self) -> None:
-        self.fence = ""
-        self.fence_prefix = ""  # What a line needs to be in the same list item or quotation as the fence.
+        self.fence = ""  # As `fence_after` gives it.
         self.span = 0  # The length of the backtick run that opened a code span, which may never close.
         self._span_is_certain = False
         self._closing_quote = ""
@@ -71,7 +68,7 @@ class Markdown:
     def awaited_mark(self) -> str:
         """What would close the code or quotation that is open here, if anything would."""
         self._read()
-        return self.fence or "`" * self.span or self._closing_quote.strip()
+        return self.fence.lstrip(" \t>") or "`" * self.span or self._closing_quote.strip()
 
     def line_is_example(self) -> bool:
         self._read()
@@ -106,13 +103,13 @@ class Markdown:
         self._recent = (self._recent + text)[-8:]
 
     def _start_line(self, text: str) -> None:
-        start = _LINE_START.match(text)
+        start = LINE_PREFIX.match(text)
         prefix = self._prefix = start[0] if start else ""
-        if ">" in self.fence_prefix and ">" not in prefix:
-            self.fence = self.fence_prefix = ""
-        columns = prefix.expandtabs(_CODE_INDENT)
+        if ">" in self.fence and ">" not in prefix:
+            self.fence = ""
+        columns = prefix.expandtabs(CODE_INDENT)
         indent = len(columns) - len(columns.lstrip())
-        indented = not self._in_paragraph and indent >= self._list_indent + _CODE_INDENT
+        indented = not self._in_paragraph and indent >= self._list_indent + CODE_INDENT
         quoted = ">" in prefix
         self._line_is_example = (
             bool(self.fence) or indented or quoted or text.startswith(_EXAMPLE_LINE_STARTS, len(prefix))
@@ -146,15 +143,13 @@ class Markdown:
         prefix = self._prefix or ""
         line = "".join(self._line)
         content = line[len(prefix) :].strip()
-        fence = _FENCE.fullmatch(content)
+        fence = fence_after(line, self.fence)
         self._in_examples &= not content or self._quote_spans_lines  # Any line outside an example ends them.
         self._in_paragraph = bool(content) and not (self._line_is_example or fence)
         if self.fence:
-            if self._closes_fence(prefix, content):
-                self.fence = self.fence_prefix = ""
+            self.fence = fence
         elif fence and not (span_before == len(content) and not self.span):
-            self.fence = fence[1] or fence[2]
-            self.fence_prefix = re.sub(r"[^>\t]", " ", prefix)
+            self.fence = fence
             self.end_span()
         elif self.span >= 3 and _ENDS_IN_FENCE.search(line[-32:]):
             self._span_is_certain = True  # A fence opened after text on its line.
@@ -164,14 +159,6 @@ class Markdown:
             self._closing_quote, self._quote_spans_lines = "", False
         self._line, self._unread, self._recent, self._prefix = [], 0, "", None
 
-    def _closes_fence(self, prefix: str, content: str) -> bool:
-        return (
-            content.startswith(self.fence)
-            and not content.strip(self.fence[0])
-            and "".join(prefix.split()) == "".join(self.fence_prefix.split())
-            and len(prefix.expandtabs(_CODE_INDENT)) < len(self.fence_prefix.expandtabs(_CODE_INDENT)) + _CODE_INDENT
-        )
-
 
 def open_fence(text: str) -> str:
     """The line that would close a code block left open at the end of the text, or "".
@@ -180,4 +167,4 @@ def open_fence(text: str) -> str:
     """
     markdown = Markdown()
     markdown.feed(text.removesuffix("\n") + "\n")
-    return markdown.fence_prefix + markdown.fence
+    return markdown.fence

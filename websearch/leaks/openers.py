@@ -107,28 +107,28 @@ ANALYSIS_END = _compile(
 )
 
 
-class Look(NamedTuple):
+class OpenerMatch(NamedTuple):
     """Whether the text so far holds the opener of a call, or else ends in the start of one."""
 
     opener: Literal["none", "partial", "whole"]
     tail: str  # Stands for all of that text when more comes.
 
 
-AT_START = Look("none", "")
-MID_LINE = Look("none", "*")
+AT_START = OpenerMatch("none", "")
+MID_LINE = OpenerMatch("none", "*")
 _CONTEXT = re.compile(rf'(?:\n {{0,3}}|"|(?!(?<="):)[{_STOPS}] ?)\Z')  # What an opener looks behind at.
 
 
-def look(before: Look, more: str) -> Look:
+def look(before: OpenerMatch, more: str) -> OpenerMatch:
     """A scanner cuts nothing of the text up to where this says "none", and nothing at all unless it says "whole"."""
     text = before.tail + plain(more) if before.tail else plain(more).lstrip()
     while (found := MARKUP.search(text)) and found.lastgroup in ("thought", "closer"):
         if len(text) > _LONGEST_LOOK:
-            return Look("whole", "")
+            return OpenerMatch("whole", "")
         text = text[found.end() :].lstrip()
     if found and found.lastgroup:
-        return Look("whole", "")
+        return OpenerMatch("whole", "")
     start = found.start() if found else len(text)
     behind = _CONTEXT.search(text, max(start - 4, 0), start)
     context = behind[0] if behind else MID_LINE.tail if start else "\n" if found else ""
-    return Look("partial" if found and not found.lastindex else "none", context + text[start:])
+    return OpenerMatch("partial" if found and not found.lastindex else "none", context + text[start:])

@@ -1,4 +1,4 @@
-"""The addon's life: options, start-up and shut-down. Its two children handle the traffic."""
+"""The addon's life: options, start-up and shut-down. Its child addons handle the traffic."""
 
 import asyncio
 import logging
@@ -9,15 +9,15 @@ from pathlib import Path
 from mitmproxy import addonmanager, ctx
 from mitmproxy.utils import human
 
-from websearch import clients
 from websearch.common.tasks import spawn
-from websearch.config import ConfigError, own_searxng
-from websearch.proxy import hardening, listening, seam, sweeper
+from websearch.config import ConfigError
+from websearch.proxy import listening
 from websearch.proxy.connections import Connections
+from websearch.proxy.patches import process, stream
 from websearch.proxy.requests import Requests
-from websearch.proxy.services import Services
+from websearch.proxy.runtime import Runtime
 from websearch.proxy.status import Status
-from websearch.proxy.viewer import Viewer
+from websearch.proxy.view.addon import ViewAddon
 from websearch.search.health import start_up_failures
 
 logger = logging.getLogger(__name__)
@@ -29,11 +29,11 @@ class WebSearch:
     name = "websearch"
 
     def __init__(self, folder: Path) -> None:
-        sweeper.exempt_modules()
+        process.exempt_modules()
         self._status = Status()
-        self._services = Services(folder, self._status)
-        self._requests = Requests(self._services, self._status)
-        self.addons = [Connections(self._services, self._status), self._requests, Viewer(self._services)]
+        self._runtime = Runtime(folder, self._status)
+        self._requests = Requests(self._runtime, self._status)
+        self.addons = [Connections(self._runtime, self._status), self._requests, ViewAddon(self._runtime)]
         self._started = False
         self._ready = asyncio.Event()
 
@@ -46,22 +46,22 @@ class WebSearch:
         loader.add_option("websearch_direct", Sequence[str], [], "Hosts that skip the upstream proxy, as in NO_PROXY.")
         loader.add_option("websearch_status", str, "", "A JSON file to keep the port and counts of turns in.")
         loader.add_option("websearch_socket", int, 0, "For the launcher: the descriptor of a socket to serve.")
-        seam.install()
-        hardening.keep_logging_harmless()
-        own_searxng.use_by_default()
+        loader.add_option("websearch_last_good", int, 0, "For the launcher: a descriptor to leave good settings in.")
+        stream.install()
+        process.keep_logging_harmless()
 
     def configure(self, updated: set[str]) -> None:
-        self._services.offer = ctx.options.websearch_offer
+        self._runtime.offer = ctx.options.websearch_offer
         if not self._started:
             if updated & _SETTINGS_OPTIONS:
                 try:
-                    self._services.load()
+                    self._runtime.load()
                 except ConfigError as error:
                     sys.exit(f"websearch: {error}")  # An OptionsError would print a traceback.
         elif updated & _SETTINGS_OPTIONS and "scripts" not in updated:  # A reloaded script is told of every option.
-            spawn(self._services.reload(), "a reload of the settings")
+            spawn(self._runtime.reload(), "a reload of the settings")
         else:
-            self._services.rebuild()
+            self._runtime.rebuild()
 
     def running(self) -> None:
         if not self._started:
@@ -71,7 +71,7 @@ class WebSearch:
     def done(self) -> None:
         if ctx.master.should_exit.is_set():  # Otherwise only the script is being reloaded.
             self._requests.shut_down()
-            self._services.shut_down()
+            self._runtime.shut_down()
             self._status.write()
 
     async def _start(self) -> None:
@@ -81,34 +81,33 @@ class WebSearch:
             logger.exception("websearch: the start failed")
             asyncio.get_running_loop().call_soon(sys.exit, f"websearch: the start failed: {error!r}")
         else:
-            spawn(self._services.follow_edits(), "following edits of the settings")
+            spawn(self._runtime.follow_edits(), "following edits of the settings")
 
     async def _serve(self) -> None:
         if ctx.options.websearch_socket:
             self._status.resume()
-            hardening.keep_saving_harmless()
-            await listening.take_socket(ctx.options.websearch_socket, self._ready)
-        services, counts = self._services, self._status.counts
-        clients.side_habits()
-        if not services.config.allow_clients:
-            await listening.narrow_to_loopback()
-        services.rebuild()
-        await asyncio.to_thread(lambda: services.route.tls)
-        if addresses := services.route.listening:
-            searcher = services.toolbox.searcher
+            process.keep_saving_harmless()
+            await process.take_socket(ctx.options.websearch_socket, self._ready)
+        runtime, counts = self._runtime, self._status.counts
+        await runtime.interfaces.admit_others(bool(runtime.config.allow_clients))
+        runtime.rebuild()
+        await asyncio.to_thread(lambda: runtime.route.tls)
+        if addresses := runtime.route.listening:
+            searcher = runtime.toolbox.searcher
             logger.info("websearch: listening on %s", ", ".join(map(human.format_address, addresses)))
-            logger.info("websearch: %s", services.describe_file())
+            logger.info("websearch: %s", runtime.describe_file())
             logger.info("websearch: %s", searcher.describe())
             logger.info("websearch: %s", listening.advice(*addresses[0]))
             counts.port, counts.web = addresses[0][1], listening.web_address()
+            counts.refused_edit = runtime.description().refused_edit
             counts.watched = list(ctx.options.websearch_hosts)
             self._status.write()
             self._ready.set()
             spawn(self._check_search(), "the check of the search providers")
 
     async def _check_search(self) -> None:
-        services = self._services
-        providers, seconds = services.toolbox.searcher.providers, services.config.search.timeout
-        for failure in await start_up_failures(providers, services.route, seconds, late_fails=True):
+        runtime = self._runtime
+        providers, seconds = runtime.toolbox.searcher.providers, runtime.config.search.timeout
+        for failure in await start_up_failures(providers, runtime.route, seconds, late_fails=True):
             logger.warning("websearch: %s", failure)
             self._status.note(self._status.counts.warnings, failure)

@@ -6,10 +6,10 @@ import re
 from mitmproxy import connection, ctx, http, tls
 from mitmproxy.proxy import layer, layers, mode_specs
 
-from websearch import clients, dialects
+from websearch import clients, dialects, side_requests
 from websearch.common.text import one_line
 from websearch.proxy import listening
-from websearch.proxy.services import Services
+from websearch.proxy.runtime import Runtime
 from websearch.proxy.status import Status
 
 logger = logging.getLogger(__name__)
@@ -20,15 +20,15 @@ _PLAIN_HTTP = re.compile(rb"[A-Z]{3,7} [/h]")
 class Connections:
     name = "websearch-connections"
 
-    def __init__(self, services: Services, status: Status) -> None:
-        self._services, self._status = services, status
+    def __init__(self, runtime: Runtime, status: Status) -> None:
+        self._runtime, self._status = runtime, status
 
     def running(self) -> None:
         if not ctx.master.addons.get(_NoEarlyDial.name):
             ctx.master.addons.add(_NoEarlyDial())
 
     def client_connected(self, client: connection.Client) -> None:
-        if not self._services.hosts.admits(client.peername[0]):
+        if not self._runtime.admits(client.peername[0]):
             client.error = "websearch serves loopback clients only"
             logger.warning("websearch: refused %s; `allow_clients` would admit it", client.peername[0])
 
@@ -36,14 +36,14 @@ class Connections:
         host, port = flow.request.host, flow.request.port
         if flow.response:
             return
-        if self._services.route.bypasses_upstream(host):
+        if self._runtime.route.bypasses_upstream(host):
             flow.server_conn.via = None
-        if self._services.hosts.watches(host, port):
+        if self._runtime.hosts.watches(host, port):
             # Otherwise an unreachable host gets a 502, though we might answer for it.
             flow.response = http.Response.make(200)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if flow.server_conn.via and self._services.route.bypasses_upstream(flow.request.host):
+        if flow.server_conn.via and self._runtime.route.bypasses_upstream(flow.request.host):
             flow.server_conn = connection.Server(address=(flow.request.host, flow.request.port))
             if not flow.request.is_http2:
                 flow.request.authority = ""
@@ -56,7 +56,7 @@ class Connections:
                     logger.warning("websearch: %s", cure)
 
     def next_layer(self, choice: layer.NextLayer) -> None:
-        context, hosts = choice.context, self._services.hosts
+        context, hosts = choice.context, self._runtime.hosts
         if choice.layer or not context.server.address or isinstance(context.client.proxy_mode, mode_specs.ReverseMode):
             return
         host, port = context.server.address[:2]
@@ -89,5 +89,5 @@ class _NoEarlyDial:
     name = "websearch-no-early-dial"
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
-        if (address := data.context.server.address) and clients.may_be_side_request(address[0], ""):
+        if (address := data.context.server.address) and side_requests.may_be_one(address[0], ""):
             data.establish_server_tls_first = False

@@ -1,20 +1,16 @@
 """Where the proxy listens, and how its own requests leave."""
 
-import asyncio
 import shlex
-import socket
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from mitmproxy import ctx
 from mitmproxy.addons.proxyserver import Proxyserver
-from mitmproxy.proxy import mode_servers, mode_specs
+from mitmproxy.proxy import mode_specs
 from mitmproxy.utils import human
 
 from websearch.clients import CLIENTS
 from websearch.common.outbound import Route
-from websearch.common.tasks import spawn
 
 _SERVING_MODES = (mode_specs.RegularMode, mode_specs.UpstreamMode, mode_specs.ReverseMode)
 
@@ -27,43 +23,30 @@ def addresses() -> tuple[tuple[str, int], ...]:
     return tuple((address[0], address[1]) for address in _proxyserver().listen_addrs())
 
 
-async def narrow_to_loopback() -> None:
-    """mitmproxy listens on every interface unless the user names one."""
-    if ctx.options.listen_host or not ctx.options.server:
-        return
-    modes = []
-    for server in _proxyserver().servers:
-        mode, spec = server.mode, server.mode.full_spec
-        if isinstance(mode, _SERVING_MODES) and not mode.custom_listen_host and server.listen_addrs:
-            without_port = spec if mode.custom_listen_port is None else spec.rpartition("@")[0]
-            spec = f"{without_port}@127.0.0.1:{server.listen_addrs[0][1]}"
-        modes.append(spec)
-    if modes and modes != list(ctx.options.mode):
-        ctx.options.update(mode=modes)
-        await _proxyserver().setup_servers()
+class Interfaces:
+    """Keeps the proxy on loopback while it admits nobody else. mitmproxy would listen on every interface."""
 
+    def __init__(self) -> None:
+        self._wide: dict[str, str] = {}  # For each mode that was narrowed, the same on every interface.
 
-async def take_socket(descriptor: int, ready: asyncio.Event) -> None:
-    """Serve a socket that the launcher keeps open, having turned `server` off. Connections wait until `ready`."""
-    inherited, usual = socket.socket(fileno=descriptor), mode_servers.AsyncioServerInstance.listen
-    inherited.set_inheritable(False)
-
-    async def listen(instance: mode_servers.AsyncioServerInstance[Any], host: str, port: int) -> Any:
-        if port != inherited.getsockname()[1]:
-            return await usual(instance, host, port)
-        server = await asyncio.start_server(
-            instance.handle_stream, sock=inherited.dup(), backlog=socket.SOMAXCONN, start_serving=False
-        )
-        spawn(serve_when_ready(server), "opening the port")
-        return [server]
-
-    async def serve_when_ready(server: asyncio.Server) -> None:
-        await ready.wait()
-        await server.start_serving()
-
-    mode_servers.AsyncioServerInstance.listen = listen  # type: ignore[method-assign, assignment]
-    ctx.options.update(server=True)
-    await _proxyserver().setup_servers()
+    async def admit_others(self, admitted: bool) -> None:
+        """An address that the user named stays as it is."""
+        if ctx.options.listen_host or not ctx.options.server:
+            return
+        modes = []
+        for server in _proxyserver().servers:
+            mode, spec = server.mode, server.mode.full_spec
+            if admitted:
+                spec = self._wide.get(spec, spec)
+            elif isinstance(mode, _SERVING_MODES) and not mode.custom_listen_host and server.listen_addrs:
+                without_port = spec if mode.custom_listen_port is None else spec.rpartition("@")[0]
+                port = server.listen_addrs[0][1]
+                spec = f"{without_port}@127.0.0.1:{port}"
+                self._wide[spec] = f"{without_port}@{port}"
+            modes.append(spec)
+        if modes and modes != list(ctx.options.mode):
+            ctx.options.update(mode=modes)
+            await _proxyserver().setup_servers()
 
 
 def route() -> Route:

@@ -35,8 +35,8 @@ def put_cause(flow: http.HTTPFlow, cause: str, mark: str = FAILED) -> None:
     put(flow, mark, "; ".join(filter(None, (cause, flow.metadata.get(_COMMENT)))))
 
 
-def clear(flow: http.HTTPFlow, had_story: bool) -> None:
-    if _COMMENT not in flow.metadata and (had_story or PARENT in flow.metadata):
+def clear(flow: http.HTTPFlow, had_record: bool) -> None:
+    if _COMMENT not in flow.metadata and (had_record or PARENT in flow.metadata):
         flow.comment = ""  # Dumps of version 1 do not tell whose it is.
     put(flow, "", "")
     flow.metadata.pop(PARENT, None)

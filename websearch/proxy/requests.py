@@ -2,18 +2,24 @@
 
 import asyncio
 import logging
+from dataclasses import asdict
+from enum import Enum, auto
 from typing import Any
 
 from mitmproxy import http, tcp
 from mitmproxy.proxy import mode_specs
 
-from websearch.common import limits
-from websearch.proxy import keys, marks, report
-from websearch.proxy.open_flow import OpenFlow
-from websearch.proxy.routing import Handling
-from websearch.proxy.services import Services
+from websearch import clients, dialects, side_requests
+from websearch.clients.hosts import WatchedHosts
+from websearch.common import jsons, limits
+from websearch.proxy import marks
+from websearch.proxy.handler import FlowHandler
+from websearch.proxy.patches import masking
+from websearch.proxy.patches.process import Sweeper
+from websearch.proxy.runtime import Runtime
 from websearch.proxy.status import Status
-from websearch.proxy.sweeper import Sweeper
+from websearch.proxy.view import annotate
+from websearch.reports.status import DESCRIPTION_HOST
 
 logger = logging.getLogger(__name__)
 
@@ -21,10 +27,10 @@ logger = logging.getLogger(__name__)
 class Requests:
     name = "websearch-requests"
 
-    def __init__(self, services: Services, status: Status) -> None:
-        self._services, self._status = services, status
+    def __init__(self, runtime: Runtime, status: Status) -> None:
+        self._runtime, self._status = runtime, status
         self._holding_keys: dict[str, http.HTTPFlow] = {}
-        self._read: dict[str, OpenFlow | None] = {}  # None until the request's body has come.
+        self._read: dict[str, FlowHandler | None] = {}  # None until the request's body has come.
         self._sweeper = Sweeper()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
@@ -32,11 +38,14 @@ class Requests:
             return
         self._holding_keys[flow.id] = flow
         if flow.is_replay and flow.modified():  # A follow-up is a replay too, but of nothing that has run before.
-            report.start_replay(flow)
+            annotate.start_replay(flow)
         if flow.response or marks.PARENT in flow.metadata:
             return
-        is_reverse_proxy = isinstance(flow.client_conn.proxy_mode, mode_specs.ReverseMode)
-        match self._services.hosts.handling(flow.request, is_reverse_proxy):
+        if flow.request.host == DESCRIPTION_HOST:
+            description = jsons.encode(asdict(self._runtime.description()))
+            flow.response = http.Response.make(200, description, {"content-type": "application/json"})
+            return
+        match _handling_of(flow, self._runtime.hosts):
             case Handling.READ:
                 self._read[flow.id] = None
             case Handling.REFUSE_UPGRADE:
@@ -50,8 +59,8 @@ class Requests:
         if flow.id not in self._read or flow.response or flow.error or flow.request.stream:
             return
         # A relayed flow closes itself: the script, and so our `response` hook, may be gone by its end.
-        opened = self._read[flow.id] = OpenFlow(flow, self._services, self._close)
-        with keys.hidden_while_waiting(flow):
+        opened = self._read[flow.id] = FlowHandler(flow, self._runtime, self._close)
+        with masking.hidden_while_waiting(flow):
             await opened.read_request()
         if opened.is_turn:
             self._status.count_turn()
@@ -68,7 +77,7 @@ class Requests:
     async def response(self, flow: http.HTTPFlow) -> None:
         try:
             if flow.response and (opened := self._read.get(flow.id)):
-                with keys.hidden_while_waiting(flow):
+                with masking.hidden_while_waiting(flow):
                     await opened.read_response(flow.response)
         finally:
             self._close(flow)
@@ -94,12 +103,36 @@ class Requests:
         self._read.pop(flow.id, None)
         if self._holding_keys.pop(flow.id, None):
             self._sweeper.add(len(flow.request.raw_content or b""))
-            keys.redact(flow)
+            masking.redact(flow)
             if marks.PARENT in flow.metadata:
-                report.note_failed_follow_up(flow)
+                annotate.note_failed_follow_up(flow)
 
 
 def _drop_once_sent(messages: list[Any]) -> None:
     """mitmproxy would keep them all. Each hook has its own task, which ends when every addon has seen the message."""
     if hook := asyncio.current_task():
         hook.add_done_callback(lambda _: messages and messages.pop(0))
+
+
+class Handling(Enum):
+    PASS = auto()  # It streams through.
+    READ = auto()  # It may be a model turn or a side request.
+    TOO_LARGE = auto()
+    REFUSE_UPGRADE = auto()  # So that the client falls back to HTTP.
+
+
+def _handling_of(flow: http.HTTPFlow, hosts: WatchedHosts) -> Handling:
+    """Decide what becomes of a request, by its head alone."""
+    request = flow.request
+    host, port, path, headers = request.host, request.port, request.path, request.headers
+    if hosts.skips(host, port):
+        return Handling.PASS
+    dialect = dialects.for_path(path)
+    if dialect and dialect.has_websocket and headers.get("upgrade", "").lower() == "websocket":
+        is_reverse_proxy = isinstance(flow.client_conn.proxy_mode, mode_specs.ReverseMode)
+        is_turn = is_reverse_proxy or hosts.watches(host, port) or clients.is_agents_websocket(headers)
+        return Handling.REFUSE_UPGRADE if is_turn else Handling.PASS
+    if request.method != "POST" or not (dialect or dialects.counting_at(path) or side_requests.may_be_one(host, path)):
+        return Handling.PASS
+    length = jsons.integer(headers.get("content-length")) or 0
+    return Handling.TOO_LARGE if length > limits.REQUEST_BYTES else Handling.READ

@@ -1,18 +1,18 @@
-"""What `websearch run` knows of the proxy, which it reads from a file."""
+"""Counting what the proxy does, into the file that `websearch run` reads."""
 
 import asyncio
 import json
 import logging
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 
 from mitmproxy import ctx
 
-from websearch.common import jsons
 from websearch.common.text import one_line
-from websearch.search.model import Found
-from websearch.tools.outcome import Outcome
+from websearch.reports.status import Counts
+from websearch.search.model import SearchResult
+from websearch.tools.result import ToolResult
 from websearch.turn.steps import Tokens
 
 logger = logging.getLogger(__name__)
@@ -20,28 +20,6 @@ logger = logging.getLogger(__name__)
 _MOST_ENTRIES = 1000
 _CAUSE_CHARS = 500
 _WRITE_DELAY = 0.2
-
-
-@dataclass
-class Counts:
-    port: int = 0
-    turns: int = 0
-    searches: int = 0
-    fetches: int = 0
-    failed_searches: int = 0
-    failed_fetches: int = 0
-    pages_read: int = 0
-    pages_unread: int = 0
-    first_failure: str = ""  # Of a search or a fetch, with its cure.
-    first_unread: str = ""
-    follow_up_input_tokens: int = 0
-    follow_up_output_tokens: int = 0
-    watched: list[str] = field(default_factory=list)  # Beyond the hosts in the settings.
-    rejected: list[str] = field(default_factory=list)
-    tunnelled: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # Failures that the start found.
-    cures: list[str] = field(default_factory=list)  # For failures inside a CLI.
-    web: str = ""
 
 
 class Status:
@@ -52,15 +30,15 @@ class Status:
     def resume(self) -> None:
         """Goes on from the counts of the process that this one replaces."""
         with suppress(OSError):
-            self.counts = Counts(**jsons.parse(Path(ctx.options.websearch_status).read_bytes()) or {})
+            self.counts = Counts.from_json(Path(ctx.options.websearch_status).read_bytes())
 
     def count_turn(self) -> None:
         self.counts.turns += 1
         self.changed()
 
-    def count_call(self, outcome: Outcome) -> None:
-        counts, result = self.counts, outcome.result
-        if isinstance(result, Found):
+    def count_call(self, tool_result: ToolResult) -> None:
+        counts, result = self.counts, tool_result.result
+        if isinstance(result, SearchResult):
             counts.searches += 1
             counts.failed_searches += bool(result.error)
             counts.pages_read += result.pages_read

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from websearch.common import jsons, limits, sse
 from websearch.dialects.base import Dialect
-from websearch.dialects.decoder import Glance
+from websearch.dialects.decoder import EventKind
 from websearch.dialects.parts import Event, Part
-from websearch.leaks import AT_START, MID_LINE, Look, look
+from websearch.leaks import AT_START, MID_LINE, OpenerMatch, look
 from websearch.tools.names import bare_name, kind_of, may_become_web_name
 
 _TOKEN_BYTES = 64  # With its key.
@@ -17,7 +17,7 @@ class _Place(NamedTuple):
     """Where the reply's text has got to."""
 
     kind: str = ""  # Of the part, or "" if the next text may start one.
-    seen: Look = AT_START
+    seen: OpenerMatch = AT_START
 
 
 def _after_text(place: _Place, kind: str, text: str) -> _Place:
@@ -28,7 +28,7 @@ def _after_text(place: _Place, kind: str, text: str) -> _Place:
         if seen.opener == "none":
             seen = afresh if afresh.opener != "none" or seen == MID_LINE or afresh == AT_START else seen
         elif seen.opener == "partial" and afresh.opener != "none":
-            seen = afresh if afresh.tail.endswith(seen.tail) else Look("whole", "")
+            seen = afresh if afresh.tail.endswith(seen.tail) else OpenerMatch("whole", "")
     return _Place(kind, seen)
 
 
@@ -49,20 +49,20 @@ class Skimmer:
         self.alerted = False
         self.framer = sse.Framer()
         self._decoder = dialect.decoder()  # Sees only the events that are parsed.
-        self._has_substance = self._between_events = False
+        self._has_content = self._between_events = False
         self._held: list[bytes] = []  # Their text ends in what may be the start of a call.
         self._place = _Place()
         self._part: Part | None = None
 
     @property
     def saw_whole_reply(self) -> bool:
-        return not self.alerted and not self._held and self._has_substance and self._decoder.complete
+        return not self.alerted and not self._held and self._has_content and self._decoder.complete
 
     def feed_token(self, data: bytes) -> bytes | None:
         """The bytes that may now go on, if `data` is one event that needs no parsing. Otherwise it is not fed."""
         if not (self._between_events and sse.is_one_event(data)):
             return None
-        place, held = self._skim(data, self._decoder.glance(data)), self._held
+        place, held = self._skim(data, self._decoder.event_kind(data)), self._held
         if not place or place.seen.opener == "whole" or len(held) > limits.HELD_EVENTS:
             return None
         self._place = place
@@ -78,7 +78,7 @@ class Skimmer:
         """How many more of the stream's bytes may go on."""
         passed = 0
         for frame in self.framer.feed(data):
-            if self._has_substance and (place := self._skim(frame, self._decoder.glance(frame))):
+            if self._has_content and (place := self._skim(frame, self._decoder.event_kind(frame))):
                 self._place = place
             else:
                 self.alerted = self._is_alarming(self._decoder.read(frame))
@@ -89,13 +89,13 @@ class Skimmer:
             if self._place.seen.opener == "none":
                 passed += sum(map(len, self._held))
                 self._held.clear()
-        self._between_events = self._has_substance and not self.framer.waiting
+        self._between_events = self._has_content and not self.framer.waiting
         return passed
 
-    def _skim(self, frame: bytes, glance: Glance) -> _Place | None:
+    def _skim(self, frame: bytes, event_kind: EventKind) -> _Place | None:
         """The place after the event, or None if it must be parsed to tell."""
-        if glance != "text":
-            return self._place if glance == "arguments" else None
+        if event_kind != "text":
+            return self._place if event_kind == "arguments" else None
         texts = self._decoder.TEXTS
         if not (first := texts.search(frame, frame.find(self._decoder.TEXT_KEY))):
             return self._place
@@ -110,7 +110,7 @@ class Skimmer:
     def _is_alarming(self, event: Event) -> bool:
         for piece in event.pieces:
             part = piece.part
-            self._has_substance = self._has_substance or piece.has_substance
+            self._has_content = self._has_content or piece.has_content
             if part is not self._part:
                 self._part, self._place = part, self._place._replace(kind="")
             if part.kind == "call":
@@ -123,4 +123,4 @@ class Skimmer:
                     return True
         if event.closing:
             self._place = _Place()
-        return event.closing and (not self._has_substance or bool(self._decoder.error))
+        return event.closing and (not self._has_content or bool(self._decoder.error))

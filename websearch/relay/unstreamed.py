@@ -6,8 +6,9 @@ from typing import NamedTuple
 from websearch.common import jsons
 from websearch.dialects.base import Dialect
 from websearch.relay.relay import Relay
+from websearch.turn.errors import ProviderError
 from websearch.turn.loop import Turn
-from websearch.turn.provider import ProviderError, complaint_of
+from websearch.turn.reading import error_payload_of
 
 
 class Answer(NamedTuple):
@@ -33,8 +34,8 @@ async def replace_whole(turn: Turn, body: bytes) -> Answer | None:
     stream = body if is_stream or not body.strip() else dialect.as_stream(jsons.parse(body) or {})
     if stream is None:
         # A client that reads events would find none, and say nothing.
-        complaint = complaint_of(body) if turn.request.streamed and turn.request.is_model_call else {}
-        return answer(dialect, turn.fail(ProviderError.of(complaint)), streamed=True) if complaint else None
+        error_payload = error_payload_of(body) if turn.request.streamed and turn.request.is_model_call else {}
+        return answer(dialect, turn.fail(ProviderError.of(error_payload)), streamed=True) if error_payload else None
     relay = Relay(turn)
     try:
         relay.feed(stream)
@@ -55,6 +56,6 @@ async def replace_whole(turn: Turn, body: bytes) -> Answer | None:
 def _refusal(turn: Turn, error: ProviderError) -> Answer:
     failure = turn.for_client(error)
     body = jsons.encode(turn.request.dialect.error_body(failure)).encode()
-    status = error.status if failure.may_pass or error.status < 500 else 400
+    status = error.status if failure.retryable or error.status < 500 else 400
     wait = error.retry_after
     return Answer(body, status=status, final=error.is_final, retry_after=None if wait is None else math.ceil(wait))

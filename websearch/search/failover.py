@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from websearch.config.entries import SearchProvider
-from websearch.search.model import Found, SearchError
-from websearch.search.pacing import Pace
+from websearch.search.model import SearchError, SearchResult
+from websearch.search.rate_limit import RateLimiter
 
 HEDGE_SECONDS = 3.5  # Just over the 3 s that SearXNG gives its engines.
-FAILURES_BEFORE_REST = 3
-REST_SECONDS = 60
+FAILURES_BEFORE_COOLDOWN = 3
+COOLDOWN_SECONDS = 60
 # A first message may be a whole file, and the checksum runs on the event loop. Clients put the
 # same preamble before every first message, so it is the end that tells conversations apart.
 _KEY_CHARS = 4000
@@ -58,7 +58,7 @@ def _split(providers: Sequence[SearchProvider], key: str) -> str:
 @dataclass
 class Race:
     provider: str = ""
-    found: Found | None = None
+    found: SearchResult | None = None
     failures: dict[str, SearchError] = field(default_factory=dict)
 
 
@@ -66,43 +66,43 @@ class Failover:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._failures: Counter[str] = Counter()
-        self._rests_until: dict[str, float] = {}
-        self._paces: defaultdict[str, Pace] = defaultdict(Pace)
+        self._cooldown_until: dict[str, float] = {}
+        self._rate_limiters: defaultdict[str, RateLimiter] = defaultdict(RateLimiter)
 
     async def first_answer(
         self,
         providers: Sequence[SearchProvider],
-        ask: Callable[[SearchProvider], Coroutine[Any, Any, Found]],
+        ask: Callable[[SearchProvider], Coroutine[Any, Any, SearchResult]],
         seconds: float,
     ) -> Race:
         """A resting provider is asked last, not never: it may be the only one that works."""
         now, deadline = self._clock(), time.monotonic() + seconds
 
-        def paced(provider: SearchProvider) -> Coroutine[Any, Any, Found]:
-            return self._paces[provider.id].run(lambda: ask(provider), deadline - time.monotonic())
+        def paced(provider: SearchProvider) -> Coroutine[Any, Any, SearchResult]:
+            return self._rate_limiters[provider.id].run(lambda: ask(provider), deadline - time.monotonic())
 
         race = Race()
-        rested = sorted(providers, key=lambda each: self._rests_until.get(each.id, 0) > now)
+        in_order = sorted(providers, key=lambda each: self._cooldown_until.get(each.id, 0) > now)
         for last_resort in (False, True):
             if not race.found:
-                await _race(race, [each for each in rested if each.last_resort == last_resort], paced, deadline)
+                await _race(race, [each for each in in_order if each.last_resort == last_resort], paced, deadline)
         for id in race.failures:
             self._failures[id] += 1
-            if self._failures[id] >= FAILURES_BEFORE_REST:
-                self._rests_until[id] = self._clock() + REST_SECONDS
+            if self._failures[id] >= FAILURES_BEFORE_COOLDOWN:
+                self._cooldown_until[id] = self._clock() + COOLDOWN_SECONDS
         self._failures.pop(race.provider, None)
-        self._rests_until.pop(race.provider, None)
+        self._cooldown_until.pop(race.provider, None)
         return race
 
 
 async def _race(
     race: Race,
     waiting: list[SearchProvider],
-    ask: Callable[[SearchProvider], Coroutine[Any, Any, Found]],
+    ask: Callable[[SearchProvider], Coroutine[Any, Any, SearchResult]],
     deadline: float,
 ) -> None:
     """Starts the next provider when one fails or is slow. A slow one stays in the race."""
-    running: dict[asyncio.Task[Found], tuple[SearchProvider, float]] = {}
+    running: dict[asyncio.Task[SearchResult], tuple[SearchProvider, float]] = {}
     try:
         while (waiting or running) and (patience := deadline - time.monotonic()) > 0:
             if waiting:

@@ -1,6 +1,7 @@
 """What a search takes and returns."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
 from websearch.common import jsons
@@ -33,6 +34,7 @@ class Query:
     session: str = ""  # The client's session id, if it sent one.
     opening: str = ""  # The conversation's first user message. It picks a provider and is never sent to one.
     model: str = ""
+    hide: Callable[[str], str] = field(default=str, repr=False, compare=False)  # Masks the keys of its request.
 
     def parameters(self) -> dict[str, Any]:
         """The placeholders that it sets. `model` is for the built-in entries only."""
@@ -41,7 +43,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Extract:
+class HitPassage:
     """A passage of a page that matches the query."""
 
     body: str
@@ -61,11 +63,11 @@ class Hit:
     snippet: str = ""
     date: str = ""
     page_text: str = ""  # Set by backends that return the page, so that it is not fetched again.
-    passages: tuple[Extract, ...] = ()  # In page order.
+    passages: tuple[HitPassage, ...] = ()  # In page order.
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     hits: tuple[Hit, ...] = ()
     text: str = ""  # What the provider said that is no hit: unknown text kept whole, or suggestions.
     error: str = ""  # The cause and its cure. Empty on success.
@@ -81,12 +83,12 @@ class Found:
         return jsons.encode(asdict(self)).encode()
 
     @classmethod
-    def unpacked(cls, data: bytes) -> "Found | None":
+    def unpacked(cls, data: bytes) -> "SearchResult | None":
         """None for what another release packed in another way."""
         try:
             found = _built(cls(), jsons.loads(data))
             hits = [_built(Hit("", ""), fields) for fields in found.hits]
-            hits = [replace(hit, passages=tuple(_built(Extract(""), each) for each in hit.passages)) for hit in hits]
+            hits = [replace(hit, passages=tuple(_built(HitPassage(""), each) for each in hit.passages)) for hit in hits]
         except TypeError:
             return None
         return replace(

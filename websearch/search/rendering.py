@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from websearch.common.text import one_line, printable, shorten
-from websearch.search.model import Extract, Found, Hit
+from websearch.search.model import Hit, HitPassage, SearchResult
 
 _SNIPPET_CHARS = 400
 _GAP, _OMISSION = "\n\n", "\n[…]\n"
 
 
-def render(found: Found, max_chars: int, snippets_only: bool = False) -> str:
+def render(found: SearchResult, max_chars: int, snippets_only: bool = False) -> str:
     """The text that the model reads. Links come first, then snippets, then the best passages that still fit."""
     if found.error:
         return shorten(f"The search failed: {printable(found.error)}", max_chars)[:max_chars]
@@ -69,7 +69,7 @@ def _bodies(hits: Sequence[Hit], room: int) -> list[str]:
     ]
 
 
-def _joined(passages: Sequence[Extract]) -> str:
+def _joined(passages: Sequence[HitPassage]) -> str:
     """Each on a new line, with a heading only where it changes."""
     text = ""
     for previous, passage in zip([None, *passages], passages, strict=False):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from websearch.common.text import one_line, printable, shorten
-from websearch.search.model import Found, Hit
+from websearch.search.model import Hit, SearchResult
 
 MAX_URL_CHARS = 2000
 MAX_SNIPPET_CHARS = 2000
@@ -15,7 +15,9 @@ _URL_IN_TEXT = re.compile(r"""https?://[^\s"'<>()\[\]\\]+(?<![.,;:!?])""", re.IG
 _TIME_AFTER_DATE = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[T ].*")
 
 
-def tidy(raw: Found, count: int, max_chars: int, permits: Callable[[str], bool], redact: Callable[[str], str]) -> Found:
+def tidy(
+    raw: SearchResult, count: int, max_chars: int, permits: Callable[[str], bool], redact: Callable[[str], str]
+) -> SearchResult:
     """Redacts before it shortens, because half a key would no longer be found."""
 
     def line(text: str, limit: int) -> str:
@@ -41,4 +43,4 @@ def tidy(raw: Found, count: int, max_chars: int, permits: Callable[[str], bool],
     text = "\n\n".join(kept)
     if not hits and not text and (filtered or len(kept) < len(paragraphs)):
         text = "No results: the domain filters left out all that was found."
-    return Found(tuple(hits.values()), text)
+    return SearchResult(tuple(hits.values()), text)

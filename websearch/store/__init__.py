@@ -2,15 +2,11 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
 from websearch.common import limits
 
 MEGABYTE = 1_000_000
-
-# Masks the keys of the request that this task serves. Caches serve everyone, so they take no value that holds one.
-HIDE_KEYS: ContextVar[Callable[[str], str]] = ContextVar("hide_keys", default=str)
 
 
 class Shelf(NamedTuple):
@@ -26,7 +22,7 @@ RESULTS = Shelf("results", limits.KEPT_BYTES)
 LINKS = Shelf("links", limits.KEPT_BYTES // 2, lives=10)
 
 
-class Filed(NamedTuple):
+class StoreEntry(NamedTuple):
     shelf: Shelf
     key: str
     text: str
@@ -38,13 +34,25 @@ class Store(Protocol):
     async def get(self, shelf: Shelf, key: str) -> bytes | None:
         """For caches, where a miss is better than a wait."""
 
-    async def put(self, shelf: Shelf, key: str, value: bytes, seconds: float, private: bool = False) -> None:
-        """For caches. A `private` value never leaves this process."""
+    async def put(
+        self,
+        shelf: Shelf,
+        key: str,
+        value: bytes,
+        seconds: float,
+        private: bool = False,
+        hide: Callable[[str], str] = str,
+    ) -> None:
+        """Cache a value. A `private` one never leaves this process.
+
+        `hide` masks the keys of the request that is being served. Caches serve everyone, so they refuse a value that
+        holds one.
+        """
 
     async def get_texts(self, shelf: Shelf, keys: Iterable[str], fresh: bool = False) -> dict[str, str]:
         """Those that it has. `fresh` is for texts that another process may have replaced."""
 
-    async def put_texts(self, texts: Iterable[Filed]) -> None:
+    async def put_texts(self, texts: Iterable[StoreEntry]) -> None:
         """When it returns, other processes can read them."""
 
 

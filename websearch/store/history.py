@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from websearch.common import jsons
-from websearch.store import Filed, Shelf
+from websearch.store import Shelf, StoreEntry
 from websearch.store.database import Database
 
 _HISTORY = Shelf("history", 0)
@@ -16,7 +16,7 @@ _LAST_TIME = 1e10  # What the width of a key allows.
 
 
 @dataclass(frozen=True)
-class PastCall:
+class HistoryEntry:
     id: str = field(default_factory=lambda: secrets.token_hex(4))
     time: float = 0.0
     user: str = ""  # As `proxyauth` knows them.
@@ -37,14 +37,14 @@ class PastCall:
     given: bool = False  # Whether the model, or the client that passes it on, got `text`.
     text: str = ""
 
-    def filed(self) -> Filed:
+    def to_store_entry(self) -> StoreEntry:
         """A line of JSON, then the text. Keys sort by time."""
         head = asdict(self)
         text = head.pop("text")
-        return Filed(_HISTORY, f"{self.time:017.6f}-{self.id}", f"{jsons.encode(head)}\n{text}")
+        return StoreEntry(_HISTORY, f"{self.time:017.6f}-{self.id}", f"{jsons.encode(head)}\n{text}")
 
     @classmethod
-    def unfiled(cls, value: bytes) -> "PastCall | None":
+    def from_stored(cls, value: bytes) -> "HistoryEntry | None":
         """A field that is unknown, missing or of another type is passed over, so other releases' entries open."""
         line, _, text = value.partition(b"\n")
         head, blank = jsons.parse(line) or {}, cls()
@@ -62,10 +62,10 @@ class PastCall:
         return all(word in text or word == self.id for word in map(str.casefold, words))
 
 
-def newest_first(database: Database, only_id: str = "") -> Iterator[PastCall]:
+def newest_first(database: Database, only_id: str = "") -> Iterator[HistoryEntry]:
     keys = sorted(
         (key for key in database.keys(_HISTORY.name) if not only_id or key.endswith(f"-{only_id}")), reverse=True
     )
     for start in range(0, len(keys), _READ_AT_ONCE):
         rows = database.read(_HISTORY.name, keys[start : start + _READ_AT_ONCE], time.time())
-        yield from filter(None, (PastCall.unfiled(row.value) for row in sorted(rows, reverse=True)))
+        yield from filter(None, (HistoryEntry.from_stored(row.value) for row in sorted(rows, reverse=True)))

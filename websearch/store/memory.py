@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cachetools import TLRUCache
 
 from websearch.config import StoreSettings
-from websearch.store import HIDE_KEYS, MEGABYTE, Filed, Shelf
+from websearch.store import MEGABYTE, Shelf, StoreEntry
 
 ENTRY_BYTES = 400  # What the key and the bookkeeping take.
 _SHELVES = 4  # Searches, pages, kept results and links.
@@ -40,17 +40,25 @@ class MemoryStore:
         held = self._held(shelf, key)
         return held.value if held else None
 
-    async def put(self, shelf: Shelf, key: str, value: bytes, seconds: float, private: bool = False) -> None:
+    async def put(
+        self,
+        shelf: Shelf,
+        key: str,
+        value: bytes,
+        seconds: float,
+        private: bool = False,
+        hide: Callable[[str], str] = str,
+    ) -> None:
         text = value.decode(errors="replace")
-        if HIDE_KEYS.get()(self._hide(text)) == text:
+        if hide(self._hide(text)) == text:
             self._cache(shelf, key, value, self._clock() + seconds, private)
 
     async def get_texts(self, shelf: Shelf, keys: Iterable[str], fresh: bool = False) -> dict[str, str]:
         return {key: held.value.decode(errors="replace") for key in keys if (held := self._held(shelf, key))}
 
-    async def put_texts(self, texts: Iterable[Filed]) -> None:
-        for filed in texts:
-            self._hold(filed.shelf, filed.key, *self._as_value(filed))
+    async def put_texts(self, texts: Iterable[StoreEntry]) -> None:
+        for entry in texts:
+            self._hold(entry.shelf, entry.key, *self._as_value(entry))
 
     @property
     def _max_bytes(self) -> int:
@@ -59,10 +67,10 @@ class MemoryStore:
     def _cache(self, shelf: Shelf, key: str, value: bytes, expires: float, private: bool) -> None:
         self._hold(shelf, key, value, expires)
 
-    def _as_value(self, filed: Filed) -> tuple[bytes, float]:
+    def _as_value(self, entry: StoreEntry) -> tuple[bytes, float]:
         """With the time at which it expires."""
-        seconds = filed.shelf.lives * self._settings.max_days * 24 * 3600
-        return self._hide(filed.text).encode(errors="replace"), self._clock() + seconds
+        seconds = entry.shelf.lives * self._settings.max_days * 24 * 3600
+        return self._hide(entry.text).encode(errors="replace"), self._clock() + seconds
 
     def _held(self, shelf: Shelf, key: str) -> _Held | None:
         return self._shelves[shelf].get(key) if shelf in self._shelves else None

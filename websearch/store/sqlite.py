@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from websearch.common.state import state_folder
+from websearch.common.paths import state_folder
 from websearch.store.database import PATIENCE_SECONDS, ROW_BYTES, TRIMMED_TO, VERSION, Database, Row, StoreError
 
 _SCHEMA = f"""

@@ -7,7 +7,7 @@ from typing import Any
 import valkey
 
 from websearch.common.redaction import Redactor
-from websearch.store.address import ValkeyAddress
+from websearch.config.store_url import ValkeyAddress
 from websearch.store.database import PATIENCE_SECONDS, ROW_BYTES, TRIMMED_TO, VERSION, Database, Row, StoreError
 
 PREFIX = f"websearch:{VERSION}:"

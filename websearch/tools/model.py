@@ -1,6 +1,6 @@
 """A web call and its surroundings, whichever dialect or client it came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -51,7 +51,7 @@ def _listed(value: object) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, texts))))
 
 
-class Said(NamedTuple):
+class MessageText(NamedTuple):
     """A stretch of the conversation. For "call" it is the arguments that the model wrote."""
 
     role: Literal["system", "user", "assistant", "call", "tool"]
@@ -80,11 +80,11 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Asker:
+class CallContext:
     """The conversation that a call comes from."""
 
     session: str = ""
     opening: str = ""
     model: str = ""
-    has_seen: Callable[[str], bool] = lambda _: False
+    seen_urls: Container[str] = ()
     hide: Callable[[str], str] = str  # A model that has read its own key must not send it out.

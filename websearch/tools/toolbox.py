@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from websearch.common import jsons
 from websearch.common.text import one_line
 from websearch.config import Config
-from websearch.pages.fetcher import Fetcher
-from websearch.pages.model import Fetched
-from websearch.search.model import RECENCIES, Found, Query
+from websearch.fetch.fetcher import Fetcher
+from websearch.fetch.model import FetchResult
+from websearch.search.model import RECENCIES, Query, SearchResult
 from websearch.search.searcher import Searcher
-from websearch.store import HIDE_KEYS
-from websearch.tools.model import Asker, Call, Hosted
-from websearch.tools.outcome import Outcome
+from websearch.tools.model import Call, CallContext, Hosted
+from websearch.tools.result import ToolResult
 
 logger = logging.getLogger(__name__)
 
@@ -28,21 +27,20 @@ class Toolbox:
     config: Config
     searcher: Searcher
     fetcher: Fetcher
-    on_call: Callable[[Outcome], None] = lambda _: None
+    on_call: Callable[[ToolResult], None] = lambda _: None
 
-    async def run(self, call: Call, asker: Asker, hosted: Hosted | None = None) -> Outcome:
-        HIDE_KEYS.set(asker.hide)
+    async def run(self, call: Call, context: CallContext, hosted: Hosted | None = None) -> ToolResult:
         hosted = hosted or Hosted(call.kind)
-        call = replace(call, arguments=jsons.parse(asker.hide(jsons.encode(call.arguments))) or {})
+        call = replace(call, arguments=jsons.parse(context.hide(jsons.encode(call.arguments))) or {})
         if not call.target:
             missing = "query" if call.kind == "search" else "url"
             return self.refuse(
                 call, f"The call has no `{missing}`, or its arguments are not JSON.", "invalid_tool_input"
             )
         if call.kind == "search":
-            return self._done(call, await self._search(call, asker, hosted), self._room(call, hosted))
+            return self._done(call, await self._search(call, context, hosted), self._room(call, hosted))
         rules = self.config.fetch
-        if rules.enabled and rules.urls == "seen" and not asker.has_seen(call.target):
+        if rules.enabled and rules.urls == "seen" and call.target not in context.seen_urls:
             return self.refuse(call, _UNSEEN, "url_not_in_prior_context")
         fetched = await self.fetcher.fetch(
             call.target,
@@ -51,10 +49,11 @@ class Toolbox:
             max_chars=hosted.max_chars,
             allowed_domains=hosted.allowed_domains,
             blocked_domains=hosted.blocked_domains,
+            hide=context.hide,
         )
         return self._done(call, fetched)
 
-    async def _search(self, call: Call, asker: Asker, hosted: Hosted) -> Found:
+    async def _search(self, call: Call, context: CallContext, hosted: Hosted) -> SearchResult:
         given = call.arguments
         query = Query(
             call.target,
@@ -67,14 +66,17 @@ class Toolbox:
             # The model may narrow what the client allows only by blocking more.
             allowed_domains=hosted.allowed_domains or jsons.strings(given.get("allowed_domains")),
             blocked_domains=hosted.blocked_domains + jsons.strings(given.get("blocked_domains")),
-            session=asker.session,
-            opening=asker.opening,
-            model=asker.model,
+            session=context.session,
+            opening=context.opening,
+            model=context.model,
+            hide=context.hide,
         )
         return await self.searcher.search(query)
 
-    def refuse(self, call: Call, reason: str, code: str) -> Outcome:
-        failure = Found(error=reason, code=code) if call.kind == "search" else Fetched("", error=reason, code=code)
+    def refuse(self, call: Call, reason: str, code: str) -> ToolResult:
+        failure = (
+            SearchResult(error=reason, code=code) if call.kind == "search" else FetchResult("", error=reason, code=code)
+        )
         return self._done(call, failure)
 
     @staticmethod
@@ -84,14 +86,14 @@ class Toolbox:
             filter(None, (_positive(call.arguments.get("contextMaxCharacters")), hosted.max_chars)), default=None
         )
 
-    def _done(self, call: Call, result: Found | Fetched, room: int | None = None) -> Outcome:
+    def _done(self, call: Call, result: SearchResult | FetchResult, room: int | None = None) -> ToolResult:
         limit = self.config.search.max_chars if call.kind == "search" else self.config.fetch.max_chars
-        outcome = Outcome(call, result, min(room or limit, limit))
+        tool_result = ToolResult(call, result, min(room or limit, limit))
         target = f'"{one_line(call.target, 200)}"' if call.kind == "search" else _without_secrets(call.target)
         level = logging.WARNING if result.error else logging.INFO
-        logger.log(level, "websearch: %s %s: %s", call.kind, target, outcome.summary)
-        self.on_call(outcome)
-        return outcome
+        logger.log(level, "websearch: %s %s: %s", call.kind, target, tool_result.summary)
+        self.on_call(tool_result)
+        return tool_result
 
 
 def _recency(value: object) -> str | None:

@@ -7,21 +7,21 @@ from functools import cached_property
 
 from websearch.common import limits
 from websearch.common.text import one_line
+from websearch.conversation.rendering import as_block, as_hosted
 from websearch.dialects.decoder import Decoder
 from websearch.dialects.errors import Failure
 from websearch.dialects.ids import ShownIds
 from websearch.dialects.writer import Ending, Writer
-from websearch.history.forms import as_block, as_hosted
 from websearch.leaks import open_fence
-from websearch.tools.outcome import Outcome
+from websearch.tools.result import ToolResult
 from websearch.tools.toolbox import Toolbox
-from websearch.turn.attempts import Attempts, shows_something
-from websearch.turn.provider import Ask, Body, ProviderError, UnreadableError, batches
-from websearch.turn.reading import Batches, if_substantial, read
+from websearch.turn.errors import ProviderError, UnreadableError
+from websearch.turn.reading import Ask, Batches, Body, batches, held_until_content, read
 from websearch.turn.reply import Reply
 from websearch.turn.request import ModelRequest
+from websearch.turn.retries import RetryPolicy, shows_something
 from websearch.turn.rounds import Rounds
-from websearch.turn.steps import Asked, Remark, Step
+from websearch.turn.steps import Deliveries, FollowUpSent, Note, Step
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _LIMIT_REACHED = "The limit of {} rounds of web search in one turn was reached (
 _KEEP_ALIVE_SECONDS = 2.0
 
 
-class Declined(Exception):
+class PassThrough(Exception):
     """The turn has changed nothing, and the provider's own bytes are the whole answer."""
 
 
@@ -40,6 +40,7 @@ class Turn:
     def __init__(self, request: ModelRequest, toolbox: Callable[[], Toolbox], ask: Ask) -> None:
         self.request = request
         self.steps: list[Step] = []
+        self.delivered: Deliveries = {}
         self.failure: ProviderError | None = None
         self.abandoned = False  # The client left before the end.
         self._toolbox, self._ask = toolbox, ask
@@ -55,13 +56,13 @@ class Turn:
 
     @cached_property
     def _rounds(self) -> Rounds:
-        return Rounds(self.request, self._toolbox)
+        return Rounds(self.request, self._toolbox, self.delivered)
 
     async def run(self, first: Body, emit: Callable[[bytes], None]) -> None:
         """Emits the client's whole reply, or raises Declined, having emitted at most a start of the provider's."""
         request, self._emit = self.request, emit
         if not request.is_model_call or request.several_choices:
-            raise Declined
+            raise PassThrough
         self._writer.model = request.model
         in_history = request.dialect.call_ids(request.body)
         self._call_ids, self._writer.ids = set(in_history), ShownIds(in_history)
@@ -91,12 +92,12 @@ class Turn:
 
     def _end_without_calls(self, reply: Reply) -> None:
         on_empty, decoder = self.request.config.intercept.on_empty, reply.decoder
-        if self._writer.altered and reply.has_substance:  # What was cut proved to be only a thought.
+        if self._writer.altered and reply.has_content:  # What was cut proved to be only a thought.
             self._emit(reply.flush())
             self._finish(reply)
             return
-        if reply.has_substance or decoder.cut_short or on_empty == "pass" or self._may_be_meant_empty(decoder):
-            raise Declined
+        if reply.has_content or decoder.cut_short or on_empty == "pass" or self._may_be_meant_empty(decoder):
+            raise PassThrough
         if on_empty == "error":
             raise ProviderError(EMPTY, cause="empty")
         self._emit(reply.flush())
@@ -114,18 +115,18 @@ class Turn:
         max_rounds = self.request.config.intercept.max_rounds
         while reply.calls:
             if max_rounds and self._rounds.count == max_rounds:
-                self._remark(_LIMIT_REACHED.format(max_rounds))
+                self._close_with_note(_LIMIT_REACHED.format(max_rounds))
                 break
             goes_on = max_rounds > 0 and not reply.calls_client_tools
             self._emit(self._writer.close_round())
-            outcomes = await self._rounds.run(reply)
-            self.steps += outcomes
-            for outcome in outcomes[: limits.CALLS_PER_REPLY + 1]:
-                await self._splice(outcome, goes_on)
+            tool_results = await self._rounds.run(reply)
+            self.steps += tool_results
+            for tool_result in tool_results[: limits.CALLS_PER_REPLY + 1]:
+                await self._splice(tool_result, goes_on)
             if not goes_on:
                 break
             reply = await self._follow_up()
-        await self._rounds.keep_stored(reply)
+        await self._rounds.save_stored_turn(reply)
         self._finish(reply)
 
     async def _keep_alive(self) -> None:
@@ -137,9 +138,9 @@ class Turn:
         reply = Reply(self.request, self._writer)
         error = await self._read(reply, batches(body, self.request.dialect, first=True))
         decoder = reply.decoder
-        says_so_itself = decoder.error_is_native or (decoder.stopped_by_failure and reply.has_substance)
+        says_so_itself = decoder.error_is_native or (decoder.stopped_by_failure and reply.has_content)
         if not self._writer.altered and not reply.calls and (says_so_itself or isinstance(error, UnreadableError)):
-            raise Declined
+            raise PassThrough
         if error:
             self._emit(reply.flush())
             raise error
@@ -148,50 +149,53 @@ class Turn:
     async def _read(self, reply: Reply, arriving: Batches) -> ProviderError | None:
         self.steps.append(reply)
         error = await read(reply, arriving, self._emit, self._call_ids)
-        if reply.has_substance:
+        if reply.has_content:
             self._shown += "".join(text for part, text in reply.shown if part.kind == "text")
         return error
 
     async def _follow_up(self) -> Reply:
-        request, attempts = self.request, Attempts(self.request, self._rounds, self._record)
+        request, retries = self.request, RetryPolicy(self.request, self._rounds, self._record)
 
         def open_answer() -> None:
-            note, attempts.opening_note = attempts.opening_note, ""
+            note, retries.opening_note = retries.opening_note, ""
             if note and not request.wants_json:
                 self._say(note)
 
         while True:
             self._emit(self._writer.close_round())
-            self.steps.append(Asked(self._rounds.detail))
+            self.steps.append(FollowUpSent(self._rounds.detail))
+            self._rounds.note_sent()
             reply = Reply(request, self._writer)
             arriving = batches(self._ask(self._rounds.follow_up()), request.dialect, first=False)
-            error = await self._read(reply, if_substantial(arriving, reply, open_answer))
+            error = await self._read(reply, held_until_content(arriving, reply, open_answer))
+            if reply.has_content:  # An empty reply may be a provider's way to refuse.
+                self._rounds.note_answered()
             if not error or shows_something(reply):
                 self._emit(reply.flush())
-            if (seconds := attempts.wait_after(reply, error)) is None:
+            if (seconds := retries.wait_after(reply, error)) is None:
                 break
             await asyncio.sleep(seconds)
-        if attempts.closing_note:
-            self._remark(attempts.closing_note)
+        if retries.closing_note:
+            self._close_with_note(retries.closing_note)
         return reply
 
-    def _record(self, remark: str) -> None:
-        self.steps.append(Remark(text := self._presentable(remark)))
+    def _record(self, note: str) -> None:
+        self.steps.append(Note(text := self._presentable(note)))
         logger.warning("websearch: %s", text)
 
-    async def _splice(self, outcome: Outcome, read_by_model: bool) -> None:
-        if outcome.call.kind in self.request.hosted and self.request.dialect.has_hosted_blocks:
-            call = as_hosted(outcome)
+    async def _splice(self, tool_result: ToolResult, read_by_model: bool) -> None:
+        if tool_result.call.kind in self.request.hosted and self.request.dialect.has_hosted_blocks:
+            call = as_hosted(tool_result)
             self._emit(self._writer.hosted(call))
             if not self.request.dialect.hosted_blocks_carry_results:
-                await self.request.kept.keep_results(call, outcome.shortened())
+                await self.request.saved.save_results(call, tool_result.shortened())
             elif not read_by_model and not call.sources and not call.text:  # No hosted block can hold this.
-                self._say(as_block(outcome, read_by_model))
+                self._say(as_block(tool_result, read_by_model))
         elif not (read_by_model and self.request.wants_json):  # A block would spoil the JSON.
-            self._say(as_block(outcome, read_by_model))
+            self._say(as_block(tool_result, read_by_model))
 
-    def _remark(self, note: str) -> None:
-        self.steps.append(Remark(note))
+    def _close_with_note(self, note: str) -> None:
+        self.steps.append(Note(note))
         self._say(f"[{note}]")
 
     def _say(self, text: str) -> None:

@@ -1,20 +1,57 @@
 """One provider reply on its way to the client, with the web calls taken out."""
 
+import json
+import re
 from collections import deque
 from dataclasses import replace
+from typing import NamedTuple
 
-from websearch.common import limits
+from websearch.common import jsons, limits
+from websearch.common.jsons import Json
+from websearch.dialects.ids import unused
 from websearch.dialects.parts import Event, Part, Piece
 from websearch.dialects.writer import Writer
-from websearch.leaks import without_channels
-from websearch.tools.names import is_common_name, may_become_web_name
-from websearch.turn import calls
-from websearch.turn.calls import Taken
+from websearch.leaks import AT_START, look, parse_call, without_channels
+from websearch.tools.model import Call
+from websearch.tools.names import bare_name, is_common_name, kind_of, may_become_web_name
+from websearch.turn.leak_filter import LeakFilter
 from websearch.turn.request import ModelRequest
-from websearch.turn.screen import Screen
+from websearch.turn.verdict import UNFINISHED, verdict_of
 
+_VALID_NAME = re.compile(r"[\w-]+", re.ASCII)
 _EXAMPLE = "A web call was left as text, since it reads as an example."
+_NO_PROSE = "Calls in text do not run when a request asks for JSON or for no tools, or is a client's housekeeping."
 _DRAFT = "A web call was not run, since the model only drafted it while reasoning."
+
+
+class Taken(NamedTuple):
+    call: Call
+    part: Part | None = None  # The structured call as it goes back to the provider. None if it was leaked.
+
+
+def structured(part: Part, ids_used: set[str]) -> Taken:
+    """With a mended copy of `part`, since providers refuse their own malformed calls in a follow-up."""
+    name = bare_name(part.name)
+    in_name = parse_call(part.name) if name != part.name.strip() else None
+    arguments = (in_name.arguments if in_name else {}) | _arguments(part)
+    kind = kind_of(name)
+    assert kind
+    call_id = unused(part.id, ids_used)
+    name = name if _VALID_NAME.fullmatch(name) else f"web_{kind}"
+    return Taken(Call(kind, arguments), replace(part, id=call_id, name=name, chunks=[jsons.encode(arguments)]))
+
+
+def _arguments(part: Part) -> Json:
+    """Gateways send `{}` first, repeat the whole, add stray tokens, resend all so far, or encode it twice."""
+    decoder = json.JSONDecoder(strict=False)
+    for text in (part.text, *part.chunks[-1:]):
+        try:
+            value = decoder.raw_decode(text.strip().removeprefix("{}").lstrip())[0]
+        except (ValueError, RecursionError):
+            continue
+        if arguments := jsons.parse(value) if isinstance(value, str) else jsons.obj(value):
+            return arguments
+    return {}
 
 
 class Reply:
@@ -23,30 +60,45 @@ class Reply:
     def __init__(self, request: ModelRequest, writer: Writer) -> None:
         self.decoder = request.dialect.decoder()
         self.calls: list[Taken] = []
-        self.mended: dict[Part, Part] = {}  # Parts that a follow-up must replay in another form.
-        self.has_substance = False
+        self.repaired: dict[Part, Part] = {}  # Parts that a follow-up must replay in another form.
+        self.has_content = False
         self.malformed = False
+        self.verdict = UNFINISHED  # Until `close`.
         self.stand_in = ""  # The call that was found in its reasoning.
         self._request, self._writer, self._edits = request, writer, writer.edits
         self._held: deque[Event] = deque()
         self._held_bytes = 0
-        self._screens: dict[Part, Screen] = {}
-        self._speaking: Screen | None = None
+        self._leak_filters: dict[Part, LeakFilter] = {}
+        self._speaking: LeakFilter | None = None
         self._decided: set[Part] = set()
-        self._answered = False  # By a call, or by text that is not screened.
+        self._answered = False  # By a call, or by text that is not scanned.
 
     @property
     def answered(self) -> bool:
         """It has text or a call, not only reasoning."""
-        return self._answered or any(screen.speaks for screen in self._screens.values())
+        return self._answered or any(leak_filter.speaks for leak_filter in self._leak_filters.values())
 
     @property
     def not_run(self) -> list[str]:
         """After `close`: why what looks like a web call was not run."""
-        screens = self._screens.values()
-        example = any(screen.part.kind == "text" and screen.shows_example for screen in screens)
-        draft = self.answered and any(screen.is_thought(call.offset) for screen in screens for call in screen.calls)
-        return [_EXAMPLE] * example + [_DRAFT] * draft
+        leak_filters = self._leak_filters.values()
+        example = any(leak_filter.part.kind == "text" and leak_filter.shows_example for leak_filter in leak_filters)
+        draft = self.answered and any(
+            leak_filter.is_thought(call.offset) for leak_filter in leak_filters for call in leak_filter.calls
+        )
+        reasons = [self._why_not_run(part) for part in self.decoder.parts]
+        if example:
+            reasons.append(_EXAMPLE)
+        if draft:
+            reasons.append(_DRAFT)
+        return list(filter(None, reasons))
+
+    def _why_not_run(self, part: Part) -> str:
+        if part.kind == "call" and kind_of(bare_name(part.name)) and part not in self._edits.taken:
+            return f"The call to {part.name} was left to the client, which declared that tool (`intercept.declared`)."
+        if part.kind == "text" and not self._request.expects_prose and look(AT_START, part.text).opener == "whole":
+            return _NO_PROSE
+        return ""
 
     @property
     def calls_client_tools(self) -> bool:
@@ -70,75 +122,76 @@ class Reply:
 
     def close(self, ids_used: set[str]) -> None:
         """The provider has ended: decide on all that is held, and list the calls."""
-        texts: list[Screen] = []
-        for each in self._screens.values():
+        texts: list[LeakFilter] = []
+        for each in self._leak_filters.values():
             each.close()
             if each.part.kind == "text":
                 each.extend_thought_to(reversed(texts))
                 texts.append(each)
         answered = self.answered
         for part in self.decoder.parts:
-            screen = self._screens.get(part)
+            leak_filter = self._leak_filters.get(part)
             if part.kind == "call":
                 self._decide(part, now=True)
                 if part in self._edits.taken:
-                    taken = calls.structured(part, ids_used)
+                    taken = structured(part, ids_used)
                     self.calls += (Taken(call, taken.part) for call in taken.call.each())
-                    self.mended[part] = taken.part or part
-                    ids_used.add(self.mended[part].id)
-            elif screen:
-                self._take_leaked(screen, with_drafts=not answered)
+                    self.repaired[part] = taken.part or part
+                    ids_used.add(self.repaired[part].id)
+            elif leak_filter:
+                self._take_leaked(leak_filter, with_drafts=not answered)
+        self.verdict = verdict_of(self.decoder, speaks=answered or bool(self.calls))
 
     def flush(self) -> bytes:
         """After `close`: what was held, less the reply's own ending."""
         held, self._held = self._held, deque()
         return b"".join(map(self._writer.relay, held))
 
-    def _take_leaked(self, screen: Screen, with_drafts: bool) -> None:
-        part, text = screen.part, screen.part.text
-        made = [leaked.call for leaked in screen.calls if with_drafts or not screen.is_thought(leaked.offset)]
+    def _take_leaked(self, leak_filter: LeakFilter, with_drafts: bool) -> None:
+        part, text = leak_filter.part, leak_filter.part.text
+        made = [leaked.call for leaked in leak_filter.calls if with_drafts or not leak_filter.is_thought(leaked.offset)]
         self.calls += (Taken(each) for call in made for each in call.each())
         replayed = without_channels(text)
         if with_drafts and made:
             if not part.signed:
-                screen.cut_drafts()
+                leak_filter.cut_drafts()
             # Templates drop earlier reasoning, and the model would see results without its call.
-            drafts = without_channels(screen.drafts)
+            drafts = without_channels(leak_filter.drafts)
             if part.kind != "text":
                 self.stand_in += drafts
             elif not replayed.endswith(drafts):
                 replayed += drafts
         if replayed != text and not part.signed:
-            self.mended[part] = replace(part, chunks=[replayed])
+            self.repaired[part] = replace(part, chunks=[replayed])
 
     def _takes_leaked(self, name: str) -> bool:
         return is_common_name(name) or self._request.takes(name)
 
     def _note(self, piece: Piece) -> None:
         part = piece.part
-        if piece.has_substance:
-            self.has_substance = True
+        if piece.has_content:
+            self.has_content = True
             self._answered |= part.kind == "call" or (part.kind == "text" and not self._request.expects_prose)
         # Blocks may stay open until the reply ends, so one is over once the model has moved on.
         if self._speaking and self._speaking.part is not part and (piece.text or part.kind == "call"):
             self._speaking.settle()
         if part.kind in ("text", "reasoning") and self._request.expects_prose:
-            screen = self._screens.get(part) or self._screen(part)
+            leak_filter = self._leak_filters.get(part) or self._leak_filter(part)
             if piece.text:
-                self._speaking = screen
-                screen.feed(piece)
+                self._speaking = leak_filter
+                leak_filter.feed(piece)
             if part.closed:
-                screen.settle()
+                leak_filter.settle()
 
-    def _screen(self, part: Part) -> Screen:
-        screen = self._screens[part] = Screen(part, self._takes_leaked)
-        self._edits.cuts[part] = screen.cuts
-        return screen
+    def _leak_filter(self, part: Part) -> LeakFilter:
+        leak_filter = self._leak_filters[part] = LeakFilter(part, self._takes_leaked)
+        self._edits.cuts[part] = leak_filter.cuts
+        return leak_filter
 
     def _stop_holding(self) -> None:
-        for screen in self._screens.values():
-            screen.settle()
-            screen.show_drafts()
+        for leak_filter in self._leak_filters.values():
+            leak_filter.settle()
+            leak_filter.show_drafts()
         for piece in self._held[0].pieces:
             if piece.part.kind == "call":
                 self._decide(piece.part, now=True)
@@ -155,11 +208,13 @@ class Reply:
         part = piece.part
         if part.kind == "call":
             return self._decide(part)
-        screen = self._screens.get(part)
-        answer_began = self._answered or (self._speaking and self._speaking is not screen and self._speaking.speaks)
-        if screen and (answer_began or part.signed):
-            screen.show_drafts()
-        return screen is None or screen.is_settled(piece)
+        leak_filter = self._leak_filters.get(part)
+        answer_began = self._answered or (
+            self._speaking and self._speaking is not leak_filter and self._speaking.speaks
+        )
+        if leak_filter and (answer_began or part.signed):
+            leak_filter.show_drafts()
+        return leak_filter is None or leak_filter.is_settled(piece)
 
     def _decide(self, call: Part, now: bool = False) -> bool:
         """Whose call it is, once its name tells or `now`. Returns whether that is decided."""

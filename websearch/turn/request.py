@@ -9,14 +9,14 @@ from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.common.redaction import Credentials
 from websearch.config import Config
+from websearch.conversation.blocks import may_hold_version_2
+from websearch.conversation.restore import ResultRestorer
+from websearch.conversation.saved import SavedResults
 from websearch.dialects.base import Dialect
-from websearch.dialects.history import binds_reasoning
-from websearch.history.blocks import may_hold_version_2
-from websearch.history.kept import Kept
-from websearch.history.recall import Recaller
+from websearch.dialects.conversation import binds_reasoning
 from websearch.store import Store
 from websearch.tools.envelope import stretches
-from websearch.tools.model import Hosted, Kind, Said
+from websearch.tools.model import Hosted, Kind, MessageText
 from websearch.tools.names import bare_name, kind_of
 from websearch.tools.schemas import function
 
@@ -24,6 +24,7 @@ _NAMES_A_TOOL_TO: dict[Kind, re.Pattern[str]] = {
     "search": re.compile(r"web.?search|search.?web|browser_search", re.IGNORECASE),
     "fetch": re.compile(r"web.?(?:fetch|extract)|fetch.?(?:web|url)|^fetch$", re.IGNORECASE),
 }
+_CHEAP_TO_PARSE_BYTES = 16_384
 _DEFERRED_LIST = re.compile(r"deferred tools|ToolSearch|tool_search")
 _DEFERRED_NAME = re.compile(r'^(?:([\w.-]+)|- "([\w.-]+)":.*)$', re.MULTILINE)
 
@@ -37,6 +38,18 @@ class Origin:
     session: Callable[[Json], str] = lambda _: ""  # Finds the client's id for the conversation, given the body.
     wanted: Collection[str] = ()  # The kinds of tool to offer, as far as the settings leave that open.
     housekeeping: tuple[str, ...] = ()  # How prompts open that have the model work on text rather than talk.
+
+
+def offered_kinds(config: Config, wanted: Collection[str]) -> list[Kind]:
+    """Return the kinds of tool to add to a request that lacks them, given those that its client is known to want."""
+    kinds: list[Kind] = []
+    if config.intercept.offer is False:
+        return kinds
+    if config.intercept.offer or "search" in wanted:
+        kinds.append("search")
+    if config.fetch.enabled and "fetch" in wanted:
+        kinds.append("fetch")
+    return kinds
 
 
 class ModelRequest:
@@ -53,16 +66,23 @@ class ModelRequest:
         return jsons.parse(self.raw) or {}
 
     @cached_property
-    def conversation(self) -> list[Said]:
+    def conversation(self) -> list[MessageText]:
         return [said for said in self.dialect.conversation(self.body) if said.text]
 
     @property
-    def kept(self) -> Kept:
-        return Kept(self._store, self.origin.credentials, lambda: self.session)
+    def saved(self) -> SavedResults:
+        return SavedResults(self._store, self.origin.credentials, lambda: self.session)
 
     @property
     def is_model_call(self) -> bool:
         return self.dialect.is_model_call(self.body)
+
+    @property
+    def counts_as_turn(self) -> bool:
+        """Whether it is a model call, without parsing a long one, which would delay its reply."""
+        if len(self.raw) <= _CHEAP_TO_PARSE_BYTES:
+            return self.is_model_call
+        return f'"{self.dialect.conversation_key}"'.encode() in self.raw
 
     @property
     def model(self) -> str:
@@ -131,15 +151,17 @@ class ModelRequest:
         return jsons.encode(self.body).encode() if any(changes) else None
 
     async def _resume(self) -> bool:
-        if stored := await self.kept.turn(self.dialect.continues_stored(self.body)):
+        if stored := await self.saved.turn(self.dialect.continues_stored(self.body)):
             self.dialect.resume(self.body, stored.last_id, stored.owed)
         return bool(stored)
 
     async def _move_results(self) -> bool:
-        dialect, history = self.dialect, self.dialect.history(self.body)
-        kept = await self.kept.results(dialect.replayed_calls(history))
-        recaller = Recaller(kept, self.origin.native, dialect.hosted_blocks_carry_results, binds_reasoning(self.model))
-        moved = dialect.move_results(history, recaller)
+        dialect, history = self.dialect, self.dialect.messages(self.body)
+        saved = await self.saved.results(dialect.replayed_calls(history))
+        restorer = ResultRestorer(
+            saved, self.origin.native, dialect.hosted_blocks_carry_results, binds_reasoning(self.model)
+        )
+        moved = dialect.move_results(history, restorer)
         if moved is not None:
             self.body[self.dialect.conversation_key] = moved
             self.__dict__.pop("conversation", None)
@@ -157,9 +179,7 @@ class ModelRequest:
 
     @property
     def _offered(self) -> list[Kind]:
-        setting = self.config.intercept.offer
-        wanted = () if setting is False else (*self.origin.wanted, *["search"] * bool(setting))
-        return [kind for kind in _NAMES_A_TOOL_TO if kind in wanted and (kind == "search" or self.config.fetch.enabled)]
+        return offered_kinds(self.config, self.origin.wanted)
 
     def _offer(self) -> bool:
         lacking = (kind for kind in self._offered if not any(map(_NAMES_A_TOOL_TO[kind].search, self._declared)))

@@ -4,26 +4,30 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from websearch.common import jsons, limits
+from websearch.conversation.saved import StoredTurn
 from websearch.dialects.base import Round
+from websearch.dialects.conversation import binds_reasoning
 from websearch.dialects.errors import Cause
-from websearch.dialects.history import binds_reasoning
-from websearch.history.kept import StoredTurn
-from websearch.search.model import Found
-from websearch.tools.model import Asker, Call, Kind, Said
+from websearch.search.model import SearchResult
+from websearch.tools.model import Call, CallContext, Kind
 from websearch.tools.names import kind_of
-from websearch.tools.outcome import Detail, Outcome
+from websearch.tools.result import Detail, ToolResult
 from websearch.tools.schemas import function
-from websearch.tools.seen import has_appeared
+from websearch.tools.seen_urls import SeenUrls
 from websearch.tools.toolbox import Toolbox
 from websearch.turn.reply import Reply
 from websearch.turn.request import ModelRequest
+from websearch.turn.steps import Deliveries
 
 _LAST_ROUND = "No more web searches or fetches are available in this turn. Answer now with what you have."
 _LEFT_OUT = "The results are left out because {}. Answer without them, and tell the user so."
 _LESS: dict[Detail, Detail] = {"all": "snippets", "snippets": "nothing"}
-_TOO_MANY = Found(error=f"A reply may make at most {limits.CALLS_PER_REPLY} web calls.", code="too_many_requests")
+_TOO_MANY = SearchResult(
+    error=f"A reply may make at most {limits.CALLS_PER_REPLY} web calls.", code="too_many_requests"
+)
 
 # The causes for which a follow-up is sent again with less.
 REASONS: dict[Cause, str] = {
@@ -39,20 +43,20 @@ class _Exchange:
     """A reply, an outcome for each of its web calls, and how much of those the provider accepts."""
 
     reply: Reply
-    outcomes: Sequence[Outcome]
+    tool_results: Sequence[ToolResult]
     detail: Detail = "all"
     refused_as: Cause = "invalid"
 
     def told(self, last: bool = False) -> Round:
         reply = self.reply
-        texts = [outcome.for_model(self.detail) for outcome in self.outcomes]
+        texts = [tool_result.for_model(self.detail) for tool_result in self.tool_results]
         pairs = [(taken.part, text) for taken, text in zip(reply.calls, texts, strict=True)]
         structured = list(dict.fromkeys(part for part, _ in pairs if part))  # One may have asked several things.
         if self.detail == "nothing":
             pairs.append((None, _LEFT_OUT.format(REASONS[self.refused_as])))
         if last:
             pairs.append((None, _LAST_ROUND))
-        said = reply.decoder.whole(reply.mended)
+        said = reply.decoder.whole(reply.repaired)
         if not structured:
             return Round(said, [], "\n\n".join(text for _, text in pairs), reply.stand_in)
         # Mistral refuses a user message after a tool's, so the last call's result carries the rest.
@@ -63,11 +67,16 @@ class _Exchange:
 
 
 class Rounds:
-    def __init__(self, request: ModelRequest, toolbox: Callable[[], Toolbox]) -> None:
+    def __init__(self, request: ModelRequest, toolbox: Callable[[], Toolbox], delivered: Deliveries) -> None:
+        self.delivered = delivered
         self.hosted_uses: Counter[Kind] = Counter()
         self._request, self._toolbox = request, toolbox
         self._exchanges: list[_Exchange] = []
         self._most: Detail = "all"
+
+    @cached_property
+    def _seen_urls(self) -> SeenUrls:
+        return SeenUrls(self._request.conversation)
 
     @property
     def count(self) -> int:
@@ -77,6 +86,17 @@ class Rounds:
     def detail(self) -> Detail:
         """How much of the last round's results the next follow-up gives."""
         return self._exchanges[-1].detail
+
+    def note_sent(self) -> None:
+        """Record that a follow-up has been sent with the last round's results."""
+        for tool_result in self._exchanges[-1].tool_results:
+            self.delivered.setdefault(tool_result, None)
+
+    def note_answered(self) -> None:
+        """Record how much of the last round's results the model got, when it first answers them."""
+        last = self._exchanges[-1]
+        for tool_result in last.tool_results:
+            self.delivered[tool_result] = self.delivered[tool_result] or last.detail
 
     def step_down(self, cause: Cause) -> bool:
         """Whether the next follow-up can give less, where that may cure `cause`.
@@ -93,21 +113,23 @@ class Rounds:
                 exchange.detail = "snippets" if exchange.detail == "all" else exchange.detail
         return True
 
-    async def run(self, reply: Reply) -> list[Outcome]:
+    async def run(self, reply: Reply) -> list[ToolResult]:
         """The reply's calls at once, within what the request allows."""
         request, calls = self._request, [taken.call for taken in reply.calls]
         hide = request.origin.credentials.redactor.content
-        asker = Asker(request.session, request.opening, request.model, self._has_seen, hide)
+        context = CallContext(request.session, request.opening, request.model, self._seen_urls, hide)
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(self._run(call, asker)) for call in calls[: limits.CALLS_PER_REPLY]]
-        outcomes = [task.result() for task in tasks] + [Outcome(call, _TOO_MANY) for call in calls[len(tasks) :]]
-        self._exchanges.append(_Exchange(reply, outcomes, self._most))
-        return outcomes
+            tasks = [group.create_task(self._run(call, context)) for call in calls[: limits.CALLS_PER_REPLY]]
+        tool_results = [task.result() for task in tasks] + [ToolResult(call, _TOO_MANY) for call in calls[len(tasks) :]]
+        self._exchanges.append(_Exchange(reply, tool_results, self._most))
+        for tool_result in tool_results:
+            self._seen_urls.add(tool_result)
+        return tool_results
 
     def follow_up(self) -> bytes:
         """The body of the next request."""
         dialect, body = self._request.dialect, dict(self._request.body)
-        history, max_rounds = dialect.history(body), self._request.config.intercept.max_rounds
+        history, max_rounds = dialect.messages(body), self._request.config.intercept.max_rounds
         for number, exchange in enumerate(self._exchanges, 1):
             history += dialect.continuation(exchange.told(last=number == max_rounds))
         body[dialect.conversation_key] = history
@@ -120,20 +142,20 @@ class Rounds:
                 dialect.add_tools(body, [replace(function(kind), name=name) for name, kind in called.items()])
         return jsons.encode(body).encode()
 
-    async def keep_stored(self, last: Reply) -> None:
+    async def save_stored_turn(self, last: Reply) -> None:
         """Where the provider stores replies, lets a later request go on from `last`."""
         request, owed = self._request, self._exchanges[-1]
         first_id = jsons.identifier(self._exchanges[0].reply.decoder.head.get("id"))
         if not first_id or not request.dialect.stores_reply(request.body):
             return
         if owed.reply is not last:
-            refusal = Found(error="The limit of rounds was reached.")
-            owed = _Exchange(last, [Outcome(taken.call, refusal) for taken in last.calls])
+            refusal = SearchResult(error="The limit of rounds was reached.")
+            owed = _Exchange(last, [ToolResult(taken.call, refusal) for taken in last.calls])
         last_id = jsons.identifier(last.decoder.head.get("id"))
         answers = request.dialect.answers(replace(owed, detail="snippets").told())
-        await request.kept.keep_turn(first_id, StoredTurn(last_id, answers))
+        await request.saved.save_turn(first_id, StoredTurn(last_id, answers))
 
-    async def _run(self, call: Call, asker: Asker) -> Outcome:
+    async def _run(self, call: Call, context: CallContext) -> ToolResult:
         request = self._request
         toolbox, hosted = self._toolbox(), request.hosted.get(call.kind)
         if hosted:
@@ -143,10 +165,4 @@ class Rounds:
             if hosted.max_uses is not None and self.hosted_uses[call.kind] >= hosted.max_uses:
                 return toolbox.refuse(call, "This tool's `max_uses` has been reached.", "max_uses_exceeded")
             self.hosted_uses[call.kind] += 1
-        return await toolbox.run(call, asker, hosted)
-
-    def _has_seen(self, url: str) -> bool:
-        earlier = [outcome for exchange in self._exchanges for outcome in exchange.outcomes]
-        if any(hit.url == url for each in earlier if isinstance(each.result, Found) for hit in each.result.hits):
-            return True
-        return has_appeared(url, [*self._request.conversation, *(Said("tool", each.for_model()) for each in earlier)])
+        return await toolbox.run(call, context, hosted)

@@ -6,25 +6,27 @@ from typing import NamedTuple
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.tools.outcome import Detail, Outcome
+from websearch.tools.result import Detail, ToolResult
 from websearch.turn.reply import Reply
 
 
 @dataclass(frozen=True)
-class Asked:
-    """A follow-up was sent. It gave the model this much of the last round's outcomes."""
+class FollowUpSent:
+    """A follow-up was sent. It gave the model this much of the last round's results."""
 
     detail: Detail
 
 
 @dataclass(frozen=True)
-class Remark:
+class Note:
     """What the proxy met or did on its own, such as a wait for a busy provider or the limit of rounds."""
 
     text: str
 
 
-Step = Reply | Outcome | Asked | Remark
+Step = Reply | ToolResult | FollowUpSent | Note
+# For each result that went up in a follow-up: how much of it the model answered, or None if it answered none.
+Deliveries = dict[ToolResult, Detail | None]
 
 
 class Tokens(NamedTuple):

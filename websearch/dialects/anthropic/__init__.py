@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.dialects.anthropic import history
+from websearch.dialects.anthropic import conversation
 from websearch.dialects.anthropic.decoder import AnthropicDecoder
 from websearch.dialects.anthropic.hosted import KINDS
 from websearch.dialects.anthropic.writer import AnthropicWriter, block_events, end_events, error_event
 from websearch.dialects.base import Dialect, Round, search_tool
+from websearch.dialects.conversation import Restorer, as_parts
 from websearch.dialects.errors import Failure
-from websearch.dialects.history import Recall, as_parts
 from websearch.dialects.writer import frames
-from websearch.tools.model import Function, Hosted, Kind, Said
+from websearch.tools.model import Function, Hosted, Kind, MessageText
 
 _CHARS_PER_TOKEN = 4
 
@@ -52,22 +52,22 @@ class Anthropic(Dialect):
         return error_event(failure)
 
     def call_ids(self, body: Json) -> list[str]:
-        blocks = (block for message in self.history(body) for block in jsons.objects(message.get("content")))
+        blocks = (block for message in self.messages(body) for block in jsons.objects(message.get("content")))
         return [jsons.identifier(block.get("id")) for block in blocks if block.get("type") == "tool_use"]
 
     def answers_a_call(self, entry: Json) -> bool:
         return any(block.get("type") == "tool_result" for block in jsons.objects(entry.get("content")))
 
-    def conversation(self, body: Json) -> Iterator[Said]:
-        yield Said("system", jsons.text_of(body.get("system")))
-        for message in self.history(body):
+    def conversation(self, body: Json) -> Iterator[MessageText]:
+        yield MessageText("system", jsons.text_of(body.get("system")))
+        for message in self.messages(body):
             role, content = message.get("role"), message.get("content")
             for block in jsons.objects(content):
                 if block.get("type") == "tool_use":
-                    yield Said("call", jsons.encode(block.get("input")))
+                    yield MessageText("call", jsons.encode(block.get("input")))
                 elif block.get("type") == "tool_result":
-                    yield Said("tool", jsons.text_of(block.get("content")))
-            yield Said(role if role in ("user", "assistant") else "system", jsons.text_of(content))
+                    yield MessageText("tool", jsons.text_of(block.get("content")))
+            yield MessageText(role if role in ("user", "assistant") else "system", jsons.text_of(content))
 
     def unforce(self, body: Json) -> None:
         choice = jsons.obj(body.get("tool_choice"))
@@ -93,8 +93,8 @@ class Anthropic(Dialect):
     def function_tool(self, function: Function) -> Json:
         return {"name": function.name, "description": function.description, "input_schema": function.schema}
 
-    def move_results(self, messages: list[Json], recall: Recall) -> list[Json] | None:
-        return history.move_results(messages, recall)
+    def move_results(self, messages: list[Json], restorer: Restorer) -> list[Json] | None:
+        return conversation.move_results(messages, restorer)
 
     def continuation(self, round_: Round) -> list[Json]:
         blocks = round_.reply["content"]

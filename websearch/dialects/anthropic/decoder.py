@@ -2,9 +2,9 @@
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.dialects.decoder import Decoder, Glance
+from websearch.dialects.decoder import Decoder, EventKind
 from websearch.dialects.errors import is_error_event
-from websearch.dialects.parts import Event, Mended, Part, Piece
+from websearch.dialects.parts import Event, Part, Piece, Repaired
 
 _BLOCK_OF_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "thinking"}
 
@@ -17,7 +17,7 @@ class AnthropicDecoder(Decoder):
         self.stop_fields: Json = {}
         self._by_index: dict[int | None, Part] = {}
 
-    def glance(self, frame: bytes) -> Glance:
+    def event_kind(self, frame: bytes) -> EventKind:
         if not frame.startswith((b"event: content_block_delta", b"event:content_block_delta")):
             return "other"
         return "arguments" if b'"partial_json":' in frame else "text"
@@ -81,8 +81,8 @@ class AnthropicDecoder(Decoder):
             part.item["citations"] = [*jsons.objects(part.item.get("citations")), delta.get("citation")]
         return Piece(part)
 
-    def whole(self, mended: Mended) -> Json:
-        blocks = [_block(mended.get(part, part)) for part in self.parts]
+    def whole(self, repaired: Repaired) -> Json:
+        blocks = [_block(repaired.get(part, part)) for part in self.parts]
         return self.head | self.stop_fields | {"content": blocks, "usage": self.usage}
 
 

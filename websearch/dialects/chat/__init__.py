@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.dialects.base import Dialect, Round, search_tool
-from websearch.dialects.chat import history
+from websearch.dialects.chat import conversation
 from websearch.dialects.chat.decoder import REASONING_KEYS, ChatDecoder
 from websearch.dialects.chat.writer import DONE, ChatWriter
-from websearch.dialects.history import Recall
+from websearch.dialects.conversation import Restorer
 from websearch.dialects.writer import SIGNATURE_KEYS, frames
-from websearch.tools.model import Function, Hosted, Said
+from websearch.tools.model import Function, Hosted, MessageText
 
 # Groq and Mistral refuse any field that they do not know, even one of their own streams'. These carry reasoning.
 _SEALED_KEYS = ("reasoning_details", "reasoning_opaque", "reasoning_items", "thinking_blocks", "encrypted_content")
@@ -41,16 +41,16 @@ class Chat(Dialect):
             choices.append({"index": choice.get("index"), "delta": delta, "finish_reason": choice.get("finish_reason")})
         return frames([body | {"object": "chat.completion.chunk", "choices": choices}]) + DONE
 
-    def conversation(self, body: Json) -> Iterator[Said]:
-        for message in self.history(body):
+    def conversation(self, body: Json) -> Iterator[MessageText]:
+        for message in self.messages(body):
             role = "tool" if message.get("role") == "function" else message.get("role")
             known = role in ("user", "assistant", "tool")
-            yield Said(role if known else "system", jsons.text_of(message.get("content")))  # type: ignore[arg-type]
+            yield MessageText(role if known else "system", jsons.text_of(message.get("content")))  # type: ignore[arg-type]
             for call in jsons.objects(message.get("tool_calls")):
-                yield Said("call", jsons.arguments_text(jsons.obj(call.get("function")).get("arguments")))
+                yield MessageText("call", jsons.arguments_text(jsons.obj(call.get("function")).get("arguments")))
 
     def call_ids(self, body: Json) -> list[str]:
-        calls = (call for message in self.history(body) for call in jsons.objects(message.get("tool_calls")))
+        calls = (call for message in self.messages(body) for call in jsons.objects(message.get("tool_calls")))
         return [jsons.identifier(call.get("id")) for call in calls]
 
     def output_format(self, body: Json) -> Json:
@@ -67,8 +67,8 @@ class Chat(Dialect):
         inner = {"name": function.name, "description": function.description, "parameters": function.schema}
         return {"type": "function", "function": inner}
 
-    def move_results(self, messages: list[Json], recall: Recall) -> list[Json] | None:
-        return history.move_results(messages, recall)
+    def move_results(self, messages: list[Json], restorer: Restorer) -> list[Json] | None:
+        return conversation.move_results(messages, restorer)
 
     def continuation(self, round_: Round) -> list[Json]:
         said = round_.reply["choices"][0]["message"]

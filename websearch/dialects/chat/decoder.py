@@ -6,8 +6,8 @@ from typing import Any, Literal
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.dialects.chat.calls import CallAssembler
-from websearch.dialects.decoder import Decoder, Glance
-from websearch.dialects.parts import Event, Mended, Part, Piece, Slot
+from websearch.dialects.decoder import Decoder, EventKind
+from websearch.dialects.parts import Event, Part, Piece, Repaired, Slot
 
 REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text")
 _READ_KEYS = ("role", "content", "tool_calls", "reasoning_details", *REASONING_KEYS)
@@ -35,7 +35,7 @@ class ChatDecoder(Decoder):
         self._details: list[Json] = []
         self._extras: Json = {}
 
-    def glance(self, frame: bytes) -> Glance:
+    def event_kind(self, frame: bytes) -> EventKind:
         if b'"delta"' not in frame or b'"error"' in frame or _FINISHES.search(frame):
             return "other"
         calls = frame.find(b'"tool_calls"')
@@ -118,18 +118,18 @@ class ChatDecoder(Decoder):
         else:
             self._details.append(dict(detail))
 
-    def _message(self, mended: Mended) -> Json:
-        text = {kind: mended.get(part, part).text for kind, part in self._single.items()}
+    def _message(self, repaired: Repaired) -> Json:
+        text = {kind: repaired.get(part, part).text for kind, part in self._single.items()}
         message: Json = {"role": "assistant", "content": text.get("text") or None} | self._extras
         message |= dict.fromkeys(sorted(self._reasoning_keys), text.get("reasoning", ""))
         if self._details:
             message["reasoning_details"] = self._details
-        if calls := [_call(mended.get(part, part)) for part in self.parts if part.kind == "call"]:
+        if calls := [_call(repaired.get(part, part)) for part in self.parts if part.kind == "call"]:
             message["tool_calls"] = calls
         return message
 
-    def whole(self, mended: Mended) -> Json:
-        choice = {"index": 0, "message": self._message(mended), "finish_reason": self.stop}
+    def whole(self, repaired: Repaired) -> Json:
+        choice = {"index": 0, "message": self._message(repaired), "finish_reason": self.stop}
         usage = {"usage": self.usage} if self.usage else {}
         return self.head | {"object": "chat.completion", "choices": [choice]} | usage
 

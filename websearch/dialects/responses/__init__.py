@@ -6,14 +6,14 @@ from dataclasses import replace
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.dialects.base import Dialect, Round, search_tool
-from websearch.dialects.history import Recall
+from websearch.dialects.conversation import Restorer
 from websearch.dialects.parts import HostedCall
-from websearch.dialects.responses import history
+from websearch.dialects.responses import conversation
 from websearch.dialects.responses.decoder import ResponsesDecoder, full_name
 from websearch.dialects.responses.hosted import read_hosted
 from websearch.dialects.responses.writer import ResponsesWriter, item_events, message_item
 from websearch.dialects.writer import frames
-from websearch.tools.model import Function, Hosted, Said
+from websearch.tools.model import Function, Hosted, MessageText
 
 _HOLD_TOOLS = ("additional_tools", "tool_search_output")
 
@@ -50,31 +50,33 @@ class Responses(Dialect):
             events += item_events(item, index)
         return frames([*events, {"type": f"response.{status}", "response": body}])
 
-    def history(self, body: Json) -> list[Json]:
+    def messages(self, body: Json) -> list[Json]:
         given = body.get("input")
-        return [history.user_item(given)] if isinstance(given, str) else jsons.objects(given)
+        return [conversation.user_item(given)] if isinstance(given, str) else jsons.objects(given)
 
-    def conversation(self, body: Json) -> Iterator[Said]:
-        yield Said("system", jsons.text_of(body.get("instructions")))
-        for item in self.history(body):
+    def conversation(self, body: Json) -> Iterator[MessageText]:
+        yield MessageText("system", jsons.text_of(body.get("instructions")))
+        for item in self.messages(body):
             role, kind = item.get("role"), jsons.string(item.get("type"))
             if role:
-                yield Said(role if role in ("user", "assistant") else "system", jsons.text_of(item.get("content")))
+                yield MessageText(
+                    role if role in ("user", "assistant") else "system", jsons.text_of(item.get("content"))
+                )
             elif kind.endswith("_output"):
-                yield Said("tool", jsons.text_of(item.get("output")))
+                yield MessageText("tool", jsons.text_of(item.get("output")))
             elif kind.endswith("_call"):
-                yield Said("call", jsons.arguments_text(item.get("arguments") or item.get("input") or item))
+                yield MessageText("call", jsons.arguments_text(item.get("arguments") or item.get("input") or item))
 
     def call_ids(self, body: Json) -> list[str]:
-        calls = (item for item in self.history(body) if "call_id" in item and not self.answers_a_call(item))
+        calls = (item for item in self.messages(body) if "call_id" in item and not self.answers_a_call(item))
         return [jsons.identifier(call["call_id"]) for call in calls]
 
     def answers_a_call(self, entry: Json) -> bool:
-        return history.is_answer(entry)
+        return conversation.is_answer(entry)
 
     def tools(self, body: Json) -> list[Json]:
         """Codex's Lite turns keep theirs in an input item, and a tool search loads more."""
-        holders = (item for item in self.history(body) if item.get("type") in _HOLD_TOOLS)
+        holders = (item for item in self.messages(body) if item.get("type") in _HOLD_TOOLS)
         return list(_flattened([tool for holder in (body, *holders) for tool in jsons.objects(holder.get("tools"))]))
 
     def output_format(self, body: Json) -> Json:
@@ -111,15 +113,15 @@ class Responses(Dialect):
 
     def add_tools(self, body: Json, functions: Sequence[Function]) -> None:
         """Beside the client's own, wherever it keeps them."""
-        holder = next((item for item in self.history(body) if item.get("type") == "additional_tools"), None)
+        holder = next((item for item in self.messages(body) if item.get("type") == "additional_tools"), None)
         if holder is None or body.get("tools"):
             super().add_tools(body, functions)
             return
         groups = (tool for tool in jsons.objects(holder.get("tools")) if tool.get("type") == "namespace")
         super().add_tools(next((group for group in groups if group.get("name") == "functions"), holder), functions)
 
-    def move_results(self, messages: list[Json], recall: Recall) -> list[Json] | None:
-        return history.move_results(messages, recall)
+    def move_results(self, messages: list[Json], restorer: Restorer) -> list[Json] | None:
+        return conversation.move_results(messages, restorer)
 
     def continuation(self, round_: Round) -> list[Json]:
         output = round_.reply["output"]
@@ -130,7 +132,7 @@ class Responses(Dialect):
 
     def answers(self, round_: Round) -> list[Json]:
         items = [{"type": "function_call_output", "call_id": call.id, "output": text} for call, text in round_.results]
-        return [*items, history.user_item(round_.message)] if round_.message else items
+        return [*items, conversation.user_item(round_.message)] if round_.message else items
 
     def may_need_changes(self, raw: bytes) -> bool:
         return super().may_need_changes(raw) or b'"previous_response_id"' in raw
@@ -145,6 +147,6 @@ class Responses(Dialect):
         return jsons.string(body.get("previous_response_id"))
 
     def resume(self, body: Json, reply_id: str, owed: list[Json]) -> None:
-        items = owed + self.history(body)
+        items = owed + self.messages(body)
         body["previous_response_id"] = reply_id
-        body["input"] = sorted(items, key=lambda item: not history.is_answer(item))
+        body["input"] = sorted(items, key=lambda item: not conversation.is_answer(item))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.dialects.decoder import Decoder, Glance
-from websearch.dialects.parts import Edits, Event, Mended, Part, Piece, Slot
+from websearch.dialects.decoder import Decoder, EventKind
+from websearch.dialects.parts import Edits, Event, Part, Piece, Repaired, Slot
 
 _DELTA = re.compile(rb'(?:event: ?|data: ?\{"type": ?")response\.(?:(function_call_arguments)|[a-z_]+)\.delta\b')
 _RUN_BY_PROVIDER = ("web_search", "web_extractor", "file_search", "code_interpreter", "image_generation", "mcp")
@@ -27,7 +27,7 @@ class Item(Part):
 
     texts: dict[tuple[str, int], Part] = field(default_factory=dict)
 
-    def assembled(self, edits: Edits | None = None, mended: Mended | None = None) -> Json:
+    def assembled(self, edits: Edits | None = None, repaired: Repaired | None = None) -> Json:
         """As the client sees it after `edits`, or else as the model wrote it."""
         item = _copied(self.item)
         if item.get("type") == "function_call":
@@ -38,8 +38,8 @@ class Item(Part):
             if position >= len(entries):
                 entries.append(dict(part.item))
             entry = entries[min(position, len(entries) - 1)]
-            if mended and part in mended:
-                entry["text"] = mended[part].text
+            if repaired and part in repaired:
+                entry["text"] = repaired[part].text
             elif edits or not self.closed or not entry.get("text"):
                 entry["text"] = edits.shown(part) if edits else part.text
         if not self.closed:
@@ -55,7 +55,7 @@ class ResponsesDecoder(Decoder):
         self.items: list[Item] = []
         self._known: dict[str | int, Item] = {}
 
-    def glance(self, frame: bytes) -> Glance:
+    def event_kind(self, frame: bytes) -> EventKind:
         match = _DELTA.match(frame)
         return "other" if not match else "arguments" if match[1] else "text"
 
@@ -167,9 +167,9 @@ class ResponsesDecoder(Decoder):
             item.texts[key, position] = self._open(Part("reasoning" if is_reasoning else "text", dict(entry)))
         return item.texts[key, position]
 
-    def whole(self, mended: Mended) -> Json:
-        items = (mended.get(item, item) for item in self.items)
-        return self.head | {"output": [item.assembled(mended=mended) for item in items if isinstance(item, Item)]}
+    def whole(self, repaired: Repaired) -> Json:
+        items = (repaired.get(item, item) for item in self.items)
+        return self.head | {"output": [item.assembled(repaired=repaired) for item in items if isinstance(item, Item)]}
 
 
 def full_name(call: Json) -> str:

@@ -162,7 +162,7 @@ class ResponsesWriter(Writer):
         return [{"type": f"response.{status}", "response": response}]
 
     def _error(self, failure: Failure) -> list[Json]:
-        if failure.may_pass:
+        if failure.retryable:
             code = "rate_limit_exceeded" if failure.cause == "rate_limit" else "server_error"
         else:
             code = failure.code if failure.code in _FINAL_CODES else "invalid_prompt"

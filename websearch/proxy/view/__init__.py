@@ -7,9 +7,10 @@ from mitmproxy import contentviews, http
 
 from websearch import dialects
 from websearch.dialects.base import Dialect
-from websearch.proxy import marks, story
-from websearch.proxy.view import exchange, searched
-from websearch.proxy.view.layout import section
+from websearch.proxy import marks
+from websearch.proxy.view import exchange
+from websearch.proxy.view.layout import section, sections
+from websearch.reports import flow_metadata
 from websearch.turn.request import ModelRequest
 
 ReadRequest = Callable[[Dialect, bytes], ModelRequest]
@@ -37,13 +38,13 @@ class _View:
         request, label = self._model_request(flow), marks.label(flow)
         if message is flow.request:
             yield from exchange.request_sections(request) if request else ()
-        elif told := flow.metadata.get(story.KEY):
-            yield from searched.sections(told, label, exchange.glimpse(request) if request else ())
+        elif told := flow.metadata.get(flow_metadata.KEY):
+            yield from sections(told, label, exchange.glimpse(request) if request else ())
         elif request and (reply := exchange.reply_in(flow)):
             if is_follow_up := marks.PARENT in flow.metadata:
                 yield section("follow-up", f"of the turn {label}", "The Request tab has the results that it gave.")
             else:
-                yield section("no search", text=exchange.why_no_search(flow, request))
+                yield section("no search", text=exchange.why_no_search(flow, request, reply))
             yield from exchange.glimpse(request)
             yield from exchange.reply_sections(reply, is_follow_up)
 

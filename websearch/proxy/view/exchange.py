@@ -10,15 +10,11 @@ from websearch.common import jsons, sse
 from websearch.common.text import counted
 from websearch.dialects.base import Dialect
 from websearch.dialects.decoder import Decoder
-from websearch.dialects.parts import Part
-from websearch.leaks import AT_START, look
-from websearch.proxy import story
-from websearch.proxy.view.layout import section
-from websearch.proxy.view.searched import step_section
-from websearch.tools.model import Said
-from websearch.tools.names import bare_name, kind_of
-from websearch.turn.reply import Reply
+from websearch.proxy.view.layout import section, step_section
+from websearch.reports import flow_metadata
+from websearch.tools.model import MessageText
 from websearch.turn.request import ModelRequest
+from websearch.turn.verdict import UNFINISHED, verdict_of
 
 _GLIMPSE_CHARS = 600
 _MOST_CHARS = 200_000  # Laying out more would hold up the streams.
@@ -46,7 +42,7 @@ def _frames(flow: http.HTTPFlow, dialect: Dialect) -> list[bytes]:
 
 def request_sections(request: ModelRequest) -> Iterator[str]:
     dialect, body = request.dialect, request.body
-    messages = counted(len(dialect.history(body)), "message")
+    messages = counted(len(dialect.messages(body)), "message")
     yield section("request", f"{request.model}, {messages}, {len(request.raw):,} bytes", "The JSON view has it all.")
     for said in _last_messages(request):
         yield section("last message", _FROM[said.role], _both_ends(said.text, _MOST_CHARS))
@@ -61,41 +57,29 @@ def glimpse(request: ModelRequest) -> Iterator[str]:
 
 def reply_sections(reply: Decoder, is_follow_up: bool) -> Iterator[str]:
     for part in reply.parts:
-        if step := story.part_step(part, _both_ends(part.text, _MOST_CHARS), "reply"):
+        if step := flow_metadata.part_step(part, _both_ends(part.text, _MOST_CHARS), "reply"):
             # The turn's own flow tells who ran a follow-up's calls.
             yield step_section(step | {"type": "call"} if is_follow_up and part.kind == "call" else step)
-    if reply.error or not reply.complete:
-        yield section("error", text=reply.error or "The reply broke off.")
-    elif not any(part.text.strip() or part.kind in ("call", "other") for part in reply.parts):
+    verdict = verdict_of(reply)
+    if verdict.kind == "failed":
+        yield section("error", text="The reply broke off." if verdict == UNFINISHED else verdict.flaw)
+    elif verdict.kind == "empty":
         yield section("reply", "empty")
 
 
-def why_no_search(flow: http.HTTPFlow, request: ModelRequest) -> str:
-    """Reads the reply as its turn would have."""
-    reply = Reply(request, request.dialect.writer())
-    for frame in _frames(flow, request.dialect):
-        reply.feed(frame)
-    reply.close(set())
-    reasons = [*reply.not_run, *(_why_not_run(part, request) for part in reply.decoder.parts)]
-    if any(reasons):
-        return "\n".join(dict.fromkeys(filter(None, reasons)))
-    if reply.calls:
-        return "The reply holds a web call, but it broke off or passed unread."
+def why_no_search(flow: http.HTTPFlow, request: ModelRequest, reply: Decoder) -> str:
+    """Return what the turn's record says of why it ran no search."""
+    if flow_metadata.NOT_RUN_KEY not in flow.metadata:
+        return "The flow has no record of this turn: it passed unread, or an earlier release saved it."
+    if reasons := jsons.strings(flow.metadata[flow_metadata.NOT_RUN_KEY]):
+        return "\n".join(reasons)
+    if any("web_" in jsons.string(part.item.get(key)) for part in reply.parts for key in ("type", "name")):
+        return "The provider ran its own."
     names = " ".join(request.dialect.tool_names(request.body)).lower()
     return "The model asked for none." + ("" if "search" in names else " The request has no search tool.")
 
 
-def _why_not_run(part: Part, request: ModelRequest) -> str:
-    if part.kind == "call" and kind_of(bare_name(part.name)):
-        return f"The call to {part.name} was left to the client, which declared that tool (`intercept.declared`)."
-    if part.kind == "other" and any("web_" in jsons.string(part.item.get(key)) for key in ("type", "name")):
-        return "The provider ran its own."
-    if part.kind == "text" and not request.expects_prose and look(AT_START, part.text).opener == "whole":
-        return "Calls in text do not run when a request asks for JSON or for no tools, or is a client's housekeeping."
-    return ""
-
-
-def _last_messages(request: ModelRequest) -> list[Said]:
+def _last_messages(request: ModelRequest) -> list[MessageText]:
     """All that came since the model last spoke."""
     said = [each for each in request.conversation if each.role != "system"]
     return list(takewhile(lambda each: each.role in ("user", "tool"), reversed(said)))[::-1] or said[-1:]

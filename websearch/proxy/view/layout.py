@@ -1,15 +1,18 @@
-"""Sections of text that fit mitmweb's pane, which does not wrap lines."""
+"""Laying a turn out as sections of text that fit mitmweb's pane, which does not wrap lines."""
 
 import textwrap
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from websearch.common import jsons
+from websearch.common.jsons import Json
 from websearch.common.text import printable
 
 _CELLS = 72  # Half of a window of 1280 px.
 _INDENT = "    "
 _SECOND_CELL = "\0"
 _MOST_AT_ONCE = 100 * _CELLS  # textwrap is quadratic in the length of a word.
+_CALLS = ("search", "fetch")
 
 
 def section(heading: str, target: str = "", text: str = "", summary: str = "") -> str:
@@ -33,3 +36,46 @@ def _wrapped(line: str, first_indent: str, indent: str) -> Iterator[str]:
     for start in range(0, len(line), _MOST_AT_ONCE):
         wrapper = textwrap.TextWrapper(_CELLS, indent if start else first_indent, indent, break_on_hyphens=False)
         yield from (each.replace(_SECOND_CELL, "") for each in wrapper.wrap(line[start : start + _MOST_AT_ONCE]))
+
+
+def sections(metadata: Json, label: str, question: Iterable[str]) -> Iterator[str]:
+    steps = jsons.objects(metadata.get("steps"))
+    if metadata.get("version") == 1:
+        steps = _with_answer(steps)
+
+    def of_type(*types: str) -> list[Json]:
+        return [step for step in steps if step["type"] in types]
+
+    yield section("turn", f"{label}  {metadata.get('summary', '')}", "\n".join(_costs(metadata)))
+    yield from map(step_section, of_type("error", "note"))
+    yield from question
+    yield from (step_section(step | {"text": ""}) for step in of_type(*_CALLS))
+    yield from map(step_section, of_type("answer", "client call"))
+    sources = {each["url"]: each["title"] for step in steps for each in jsons.objects(step.get("sources"))}
+    if sources:
+        yield section("sources", text="\n".join(f"{title}\n  {url}".lstrip("\n") for url, title in sources.items()))
+    yield section("step by step", "with what the model read")
+    yield from map(step_section, steps)
+
+
+def step_section(step: Json) -> str:
+    return section(step["type"], step.get("target", ""), step["text"], step.get("summary", ""))
+
+
+def _costs(metadata: Json) -> Iterator[str]:
+    if "milliseconds" in metadata:
+        yield f"From the request to the reply's end: {metadata['milliseconds'] / 1000:.1f} s"
+    for name, words in (("all", "In all"), ("follow_ups", "In follow-ups")):
+        if any((used := jsons.obj(jsons.dig(metadata, "tokens", name))).values()):
+            yield f"{words}: {used['input']:,} tokens in, {used['output']:,} out"
+    if (tokens := metadata.get("tokens")) and not any(tokens["all"].values()):
+        yield "The provider reported no tokens."
+
+
+def _with_answer(steps: list[Json]) -> list[Json]:
+    """Version 1 does not say which text is the answer."""
+    last_call = max((number for number, step in enumerate(steps) if step["type"] in _CALLS), default=0)
+    return [
+        step | {"type": "answer"} if step["type"] == "text" and number > last_call else step
+        for number, step in enumerate(steps)
+    ]

@@ -4,13 +4,13 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, ClassVar
+from typing import Any
 
 from websearch.common.outbound import Route
 from websearch.config import placeholders
-from websearch.config.entries import Entry, SearchProvider
+from websearch.config.entries import SearchProvider
 from websearch.search.backends.endpoint import Endpoint
-from websearch.search.model import RECENCIES, Found, Query
+from websearch.search.model import RECENCIES, Query, SearchResult
 
 UNDATED = "This search provider cannot filter by date, so some results may be older than was asked for."
 
@@ -19,15 +19,13 @@ _HOST = re.compile(r"(?:\w+://)?[*.]*([^/:\s]*)")
 
 
 class HttpBackend(ABC):
-    ENTRY: ClassVar[Entry]  # Its type, its keys and their defaults.
-
     def __init__(self, provider: SearchProvider, route: Route) -> None:
         self.provider = provider
         self.endpoint = Endpoint(provider, route)
         self.placeholders = set(placeholders.names_in(provider.args))
 
     @abstractmethod
-    async def search(self, query: Query, count: int) -> Found:
+    async def search(self, query: Query, count: int) -> SearchResult:
         """Hits or text as the provider gave them, or SearchError. The caller filters, trims and redacts."""
 
     async def aclose(self) -> None:
@@ -48,7 +46,7 @@ class HttpBackend(ABC):
         chosen = {name: value for name, value in filters.items() if value}
         return {**self.provider.variables, **query.parameters(), "numResults": count, **chosen}
 
-    def with_caveat(self, found: Found, query: Query) -> Found:
+    def with_caveat(self, found: SearchResult, query: Query) -> SearchResult:
         """Tells the model if its `recency` could not be passed on."""
         passed = self.placeholders & {"recency", "since", "objective"} & self.values(query, 0).keys()
         if not query.recency or passed or not (found.hits or found.text):

@@ -12,11 +12,11 @@ import httpx
 from websearch.common.outbound import Route
 from websearch.common.pool import Pool
 from websearch.common.worker import WorkerError
+from websearch.config import countries
 from websearch.config.entries import SearchProvider
-from websearch.search.backends import countries
 from websearch.search.backends.base import with_sites
-from websearch.search.embedded_worker import ask_engines
-from websearch.search.model import Found, Hit, Query, SearchError
+from websearch.search.backends.embedded_worker import ask_engines
+from websearch.search.model import Hit, Query, SearchError, SearchResult
 
 PROVIDER = SearchProvider(id="ddgs", type="embedded", label="The embedded search", weight=0, last_resort=True)
 ENGINES = "DuckDuckGo, Brave, Mojeek, Startpage, Yahoo or other public engines"
@@ -53,7 +53,7 @@ class Embedded:
         self._owns_workers = workers is None
         self._workers = workers or Pool(MAX_PROCESSES, _LONGEST_SECONDS, VARIABLES)
 
-    async def search(self, query: Query, count: int) -> Found:
+    async def search(self, query: Query, count: int) -> SearchResult:
         route = self._route
         search = {
             "query": with_sites(query),
@@ -74,7 +74,7 @@ class Embedded:
                 f"{PROVIDER.label} got no results: either nothing matches, or the engines blocked it "
                 f"({', '.join(causes)}). {_CURE}"
             )
-        return Found(tuple(Hit(*link) for link in links))
+        return SearchResult(tuple(Hit(*link) for link in links))
 
     async def aclose(self) -> None:
         if self._owns_workers:

@@ -14,10 +14,10 @@ from websearch import __version__
 from websearch.common import jsons
 from websearch.common.outbound import Route
 from websearch.common.redaction import basic_credentials
-from websearch.common.waits import asked_wait
+from websearch.common.retry_after import asked_wait
 from websearch.config.entries import SearchProvider
 from websearch.search.model import SearchError
-from websearch.search.pacing import RateLimitError
+from websearch.search.rate_limit import RateLimitError
 
 # httpx imports these at its first request, which would stall every stream for tens of milliseconds.
 for _module in ("httpcore", "anyio._backends._asyncio"):

@@ -13,23 +13,21 @@ from websearch.common.outbound import Route
 from websearch.config import placeholders
 from websearch.config.entries import JsonEntry, SearchProvider
 from websearch.search.backends.base import HttpBackend, with_sites
-from websearch.search.model import Found, Hit, Query, SearchError
+from websearch.search.model import Hit, Query, SearchError, SearchResult
 
 logger = logging.getLogger(__name__)
 
-_COMPLAINTS = ("error.detail", "error.message", "error.0.message", "detail.error", "detail.0.msg")
-_PLAIN_COMPLAINTS = ("error", "detail", "message", "msg")
+_NESTED_ERROR_PATHS = ("error.detail", "error.message", "error.0.message", "detail.error", "detail.0.msg")
+_PLAIN_ERROR_PATHS = ("error", "detail", "message", "msg")
 
 
 class JsonApi(HttpBackend):
-    ENTRY = JsonEntry(type="json")
-
     def __init__(self, provider: SearchProvider, route: Route) -> None:
         super().__init__(provider, route)
         assert isinstance(provider.entry, JsonEntry)
         self._entry = provider.entry
 
-    async def search(self, query: Query, count: int) -> Found:
+    async def search(self, query: Query, count: int) -> SearchResult:
         request = self._request(query, count)
         response, reply = await self._send(request)
         # Each API knows only some countries, and a search without one is better than none.
@@ -40,12 +38,12 @@ class JsonApi(HttpBackend):
                     "websearch: %s refused the country %s, and searched without", self.provider.id, query.country
                 )
         if not response.is_success or not isinstance(reply, dict | list):
-            raise self.endpoint.refusal(response, _complaint(reply))
+            raise self.endpoint.refusal(response, _error_message(reply))
         hits = tuple(map(self._hit, self._results(reply)))
         if hits and not any(hit.url for hit in hits):
             raise self._mismatch(f"no `{self._entry.fields.url[0]}` in its results", self._results(reply)[0], "fields")
         answer = _text(reply, (self._entry.answer,)) if self._entry.answer else ""
-        return self.with_caveat(Found(hits, answer), query)
+        return self.with_caveat(SearchResult(hits, answer), query)
 
     def _request(self, query: Query, count: int) -> dict[str, Any]:
         limits = self._entry.limits
@@ -62,8 +60,8 @@ class JsonApi(HttpBackend):
     def _results(self, reply: Any) -> list[Any]:
         path = self._entry.results
         items = _at(reply, path.removesuffix("?"))
-        if (items is None or (not items and _at(reply, "error"))) and (complaint := _complaint(reply)):
-            raise self.endpoint.failure(f"reported an error: {complaint}")
+        if (items is None or (not items and _at(reply, "error"))) and (error_payload := _error_message(reply)):
+            raise self.endpoint.failure(f"reported an error: {error_payload}")
         if isinstance(items, list) or (items is None and path.endswith("?")):
             return items or []
         raise self._mismatch(f"no list at `{path}`", reply, "results")
@@ -98,8 +96,8 @@ def _first(item: Any, paths: tuple[str, ...]) -> str:
     return next((text for path in paths for text in jsons.strings(_at(item, path))), "")
 
 
-def _complaint(reply: Any) -> str:
-    return _first(reply, _COMPLAINTS + _PLAIN_COMPLAINTS)
+def _error_message(reply: Any) -> str:
+    return _first(reply, _NESTED_ERROR_PATHS + _PLAIN_ERROR_PATHS)
 
 
 def _merged(fixed: Mapping[str, Any], filled: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,10 +15,10 @@ from websearch.common import jsons, sse
 from websearch.common.jsons import dig, list_at, text_at
 from websearch.common.outbound import Route
 from websearch.config import placeholders
-from websearch.config.entries import McpEntry, SearchProvider
+from websearch.config.entries import SearchProvider
 from websearch.search.backends.base import HttpBackend
 from websearch.search.backends.mcp_text import read_results
-from websearch.search.model import Found, Query, SearchError
+from websearch.search.model import Query, SearchError, SearchResult
 
 HANDSHAKE_VERSION = "2025-11-25"
 HANDSHAKE_FREE_VERSION = "2026-07-28"
@@ -58,15 +58,13 @@ class _RpcReply:
 
 
 class Mcp(HttpBackend):
-    ENTRY = McpEntry(type="mcp")
-
     def __init__(self, provider: SearchProvider, route: Route) -> None:
         super().__init__(provider, route)
         self._ids = itertools.count(1)
         self._session: _Session | None = None
         self._opening = asyncio.Lock()
 
-    async def search(self, query: Query, count: int) -> Found:
+    async def search(self, query: Query, count: int) -> SearchResult:
         defaults = {"type": "auto", "livecrawl": "fallback"} if self.provider.fills_defaults else {}
         values = defaults | self.values(query, count)
         result = await self._call(

@@ -6,7 +6,7 @@ from typing import Any
 
 from websearch.common import jsons
 from websearch.common.jsons import dig, list_at, text_at
-from websearch.search.model import Found, Hit
+from websearch.search.model import Hit, SearchResult
 
 _RECORD_START = re.compile(r"^(?=Title:)", re.MULTILINE)
 _FIELD = re.compile(r"([A-Z][A-Za-z ]{1,20}):(?: +(.*))?")
@@ -15,13 +15,13 @@ _SNIPPET_FIELDS = ("Description", "Snippet", "Summary")
 _KNOWN_FIELDS = ("", *_PAGE_FIELDS, *_SNIPPET_FIELDS, "Author", "Relevance Score", "Engines", "Category", "Thumbnail")
 
 
-def read_results(texts: Sequence[str]) -> Found:
+def read_results(texts: Sequence[str]) -> SearchResult:
     parts = [_from_json(text) or _from_records(text) for text in texts]
     hits = tuple(hit for part in parts for hit in part.hits)
-    return Found(hits, "\n\n".join(part.text for part in parts if part.text))
+    return SearchResult(hits, "\n\n".join(part.text for part in parts if part.text))
 
 
-def _from_json(text: str) -> Found | None:
+def _from_json(text: str) -> SearchResult | None:
     """Parallel's form, and others with a list of links."""
     reply = jsons.loads(text)
     if isinstance(reply, str):  # Some servers encode it twice.
@@ -32,7 +32,7 @@ def _from_json(text: str) -> Found | None:
     hits = tuple(map(_from_object, items))
     if hits and not (all(hit.url for hit in hits) and any(hit.snippet for hit in hits)):
         return None
-    return Found(hits, text_at(reply, "answer"))
+    return SearchResult(hits, text_at(reply, "answer"))
 
 
 def _from_object(item: Any) -> Hit:
@@ -44,7 +44,7 @@ def _from_object(item: Any) -> Hit:
     return Hit(first("title"), first("url", "link"), snippet, first("publish_date", "date"), excerpts)
 
 
-def _from_records(text: str) -> Found:
+def _from_records(text: str) -> SearchResult:
     """Exa's and mcp-searxng's form: `Title:`, `URL:` and other fields, a line each."""
     preamble, *pieces = _RECORD_START.split(text)
     records: list[list[str]] = []
@@ -55,7 +55,7 @@ def _from_records(text: str) -> Found:
             records[-1].append(piece)
         else:
             preamble += piece
-    return Found(tuple(_from_record("".join(record)) for record in records), preamble.strip())
+    return SearchResult(tuple(_from_record("".join(record)) for record in records), preamble.strip())
 
 
 def _fields(record: str) -> dict[str, str]:

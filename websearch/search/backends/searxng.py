@@ -10,9 +10,9 @@ from websearch.common.jsons import dig, list_at, text_at
 from websearch.common.outbound import Route
 from websearch.common.redaction import Redactor
 from websearch.common.text import one_line
-from websearch.config.entries import ApiEntry, SearchProvider
+from websearch.config.entries import SearchProvider
 from websearch.search.backends.base import HttpBackend, with_sites
-from websearch.search.model import Found, Hit, Query, SearchError
+from websearch.search.model import Hit, Query, SearchError, SearchResult
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +33,6 @@ def quote_commands(text: str) -> str:
 
 
 class Searxng(HttpBackend):
-    ENTRY = ApiEntry(type="searxng", label="SearXNG")
-
     def __init__(self, provider: SearchProvider, route: Route) -> None:
         super().__init__(provider, route)
         self._url = provider.url.copy_with(path=provider.url.path.rstrip("/").removesuffix("/search") + "/search")
@@ -43,7 +41,7 @@ class Searxng(HttpBackend):
             for name, value in provider.params.items()
         }
 
-    async def search(self, query: Query, count: int) -> Found:
+    async def search(self, query: Query, count: int) -> SearchResult:
         text = quote_commands(with_sites(query))
         reply = await self._ask(text, query)
         # SearXNG answers `random uuid` or `min 1 2` by itself, going by the first word, and asks no engine.
@@ -66,9 +64,9 @@ class Searxng(HttpBackend):
             shown = one_line(Redactor(self.provider.secrets).error(down))
             logger.info("websearch: %s answered without some engines (%s)", self.provider.id, shown)
         if hits:
-            return Found(hits)
+            return SearchResult(hits)
         ideas = ", ".join(map(str, list_at(reply, "corrections") + list_at(reply, "suggestions")))
-        return Found(text=f"No results. Try: {ideas}" if ideas else "")
+        return SearchResult(text=f"No results. Try: {ideas}" if ideas else "")
 
     async def _ask(self, text: str, query: Query) -> Any:
         params = self._params | {"q": text, "format": "json"}

@@ -1,0 +1,166 @@
+"""What a CLI's command line, variables and settings files say about its provider. The files are only read."""
+
+import io
+import json
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import json5
+import yaml
+from dotenv import dotenv_values
+
+from websearch.common import hosts, jsons
+from websearch.common.jsons import Json
+
+OWN_PROXY = "a proxy of its own"  # As the name of an `Override`.
+
+_MOST_BYTES = 20_000_000
+
+_VARIABLE = re.compile(r"\{env:(\w+)\}|\$\{(\w+)\}|\$(\w+)")
+_URL = re.compile(r"https?://[^\s\"',;}]+")
+# Providers that CLIs know by name, at an address on this machine.
+_LOCAL_NAME = re.compile(r"ollama(?![-_]cloud)|lm[-_ ]?studio|llama[-_.]?cpp|vllm|litellm|atomic-chat|\blocal\b")
+
+
+class BaseUrl(NamedTuple):
+    scheme: str
+    host: str
+    port: int | None
+    source: str
+
+    @property
+    def address(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{host}:{self.port}" if self.port else host
+
+    @property
+    def is_local(self) -> bool:
+        return is_this_machine(self.host)
+
+    @property
+    def effective_port(self) -> int:
+        return self.port or (443 if self.scheme == "https" else 80)
+
+
+class Override(NamedTuple):
+    """A variable that the CLI takes from its settings, whatever the launcher gives it."""
+
+    name: str
+    value: str
+    source: str
+
+
+def is_this_machine(host: str) -> bool:
+    return hosts.is_loopback(host) or host in ("0.0.0.0", "::")
+
+
+def base_url(text: str, source: str = "") -> BaseUrl | None:
+    with suppress(ValueError):
+        url = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
+        if url.hostname and re.fullmatch(r"[\w.:-]+", url.hostname):
+            return BaseUrl(url.scheme, url.hostname, url.port, source)
+    return None
+
+
+def folder(variable: str, default: str) -> Path:
+    return Path(os.path.expanduser(os.getenv(variable) or default))
+
+
+def upwards() -> list[Path]:
+    """The working folder, then those above it."""
+    try:
+        return [Path.cwd(), *Path.cwd().parents]
+    except OSError:  # It has been deleted.
+        return []
+
+
+class ClientSettings:
+    def __init__(self, command: Sequence[str] = ()) -> None:
+        self.command = command
+        self.base_urls: list[BaseUrl] = []
+        self.overrides: list[Override] = []
+        self.unreadable: list[str] = []
+        self.warnings: list[str] = []  # Of one CLI's own ways to miss the proxy.
+        self.applied_cures: set[str] = set()  # Of the client's `known_failures`.
+        self.may_be_local = False  # Whether a provider may be on this machine.
+
+    def option(self, *names: str) -> list[str]:
+        """The values that the command line gives to any of these options."""
+        words = [*self.command, ""]
+        apart = [words[at + 1] for at, word in enumerate(self.command) if word in names]
+        return apart + [value for name, _, value in (word.partition("=") for word in words) if value and name in names]
+
+    def provider_url(self, value: Any, source: object) -> None:
+        if not (text := jsons.string(value).strip()):
+            return
+        text = _VARIABLE.sub(lambda name: os.getenv(name[name.lastindex or 0], name[0]), text)
+        url = base_url(text, str(source))
+        self.may_be_local |= url is None or url.is_local
+        if url and url not in self.base_urls:
+            self.base_urls.append(url)
+
+    def provider_name(self, *names: Any) -> None:
+        self.may_be_local |= any(_LOCAL_NAME.search(jsons.string(name).lower()) for name in names)
+
+    def mentions(self, text: str) -> None:
+        """Text whose form is unknown, which only tells whether it points at this machine."""
+        self.may_be_local |= any(url and url.is_local for url in (base_url(each) for each in _URL.findall(text)))
+
+    def variables(self, values: Mapping[str, Any], url_names: Sequence[str], source: object, wins: bool) -> None:
+        """Variables from a file. With `wins`, they replace the environment's."""
+        for name in url_names:
+            self.provider_url(values.get(name), source)
+        if wins:
+            self.overrides += [Override(name, jsons.string(value), str(source)) for name, value in values.items()]
+
+    def own_proxy(self, value: Any, source: object) -> None:
+        if jsons.string(value):
+            self.overrides.append(Override(OWN_PROXY, value, str(source)))
+
+    def files(self, *paths: Path) -> Iterator[tuple[Json, Path]]:
+        """Those that exist and can be read."""
+        for path in dict.fromkeys(paths):
+            try:
+                if not path.is_file():
+                    continue
+                with path.open("rb") as file:
+                    data = file.read(_MOST_BYTES)
+            except OSError as error:
+                self._unreadable(path, error.strerror)
+            else:
+                form = ".env" if path.name == ".env" else path.suffix
+                yield self.parse(data.decode("utf-8-sig", "replace"), form, path), path
+
+    def parse(self, text: str, form: str, source: object) -> Json:
+        try:
+            return jsons.obj(_PARSERS.get(form, _json)(text))
+        except (ValueError, RecursionError, yaml.YAMLError) as error:
+            # Only the place is shown: a parser may quote the line, key and all.
+            line = re.search(r"(?:line |<string>:)(\d+)", str(error))
+            self._unreadable(source, f"a mistake near line {line[1]}" if line else "it is malformed")
+            return {}
+
+    def _unreadable(self, source: object, cause: str | None) -> None:
+        self.may_be_local = True
+        self.unreadable.append(f"cannot read {source} ({cause}): a provider that only it names needs --host HOST")
+
+
+def _json(text: str) -> Any:
+    """Parse JSON with the comments and trailing commas that settings files have."""
+    try:
+        return json.loads(text.strip() or "{}")
+    except ValueError:  # json5 is some hundred times slower, and Claude Code's files reach megabytes.
+        return json5.loads(text)
+
+
+def _dotenv(text: str) -> Json:
+    return dict(dotenv_values(stream=io.StringIO(text), interpolate=False))
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".yaml": yaml.safe_load, ".env": _dotenv}

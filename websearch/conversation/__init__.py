@@ -1,0 +1,1 @@
+"""Writing results into a conversation, and restoring them when the client sends it back."""

@@ -1,0 +1,1 @@
+"""Turning the bytes of a download into Markdown. This runs in worker processes."""

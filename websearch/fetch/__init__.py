@@ -1,0 +1,1 @@
+"""Getting a page from the network or the cache, under the address guard."""

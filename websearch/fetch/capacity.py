@@ -1,0 +1,81 @@
+"""The workers and sockets that searches and fetches share. They outlast a change of the settings."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+
+from websearch.common.pool import Pool
+from websearch.common.tasks import PrioritySemaphore
+
+MAX_DOWNLOADS = 96
+_BACKLOG, _BACKLOG_SECONDS = 8, 0.01  # The pages that may wait for workers, and how often to count them.
+_LONGEST_SECONDS = 600  # The longest timeout that the settings allow.
+_WANTED = 10_240  # The most that every macOS grants.
+_SHARE = 16
+
+if sys.platform != "win32":
+    import resource
+
+
+class Capacity:
+    def __init__(self) -> None:
+        self.searches = PrioritySemaphore(socket_share())
+        self.downloads = PrioritySemaphore(min(MAX_DOWNLOADS, socket_share()))
+        self._starts = PrioritySemaphore(1)
+        self.held_bytes = 0  # Of the bodies that wait to be extracted.
+        # In the loop's own executor, a few slow names would hold up mitmproxy's connections to providers.
+        self.resolver = ThreadPoolExecutor(min(MAX_DOWNLOADS, socket_share()), "websearch-dns")
+        self._pools: dict[str, Pool] = {}
+        # Apart, so that slow PDFs hold up no HTML, and ranking never queues behind extraction.
+        self.text_workers = self.pool("text", 2)
+        self.pdf_workers = self.pool("pdf", 2)
+        self.rank_workers = self.pool("rank", 1)
+
+    @asynccontextmanager
+    async def search(self) -> AsyncIterator[None]:
+        """A turn at a search provider. It comes before any page's."""
+        await self._start(-1)
+        async with self.searches.held():
+            yield
+
+    @asynccontextmanager
+    async def download(self, priority: int) -> AsyncIterator[None]:
+        await self._start(priority)
+        async with self.downloads.held(priority):
+            yield
+
+    async def _start(self, priority: int) -> None:
+        """Requests start one by one, since a crowd of handshakes would hold up the event loop and all end late.
+
+        While the workers are behind, no second-best page starts: it would take the CPU from the best.
+        """
+        is_early = True
+        while is_early:
+            async with self._starts.held(priority):
+                is_early = priority > 0 and self.text_workers.waiting + self.rank_workers.waiting > _BACKLOG
+                await asyncio.sleep(_BACKLOG_SECONDS if is_early else 0)
+
+    def pool(self, name: str, size: int, variables: Sequence[str] = ()) -> Pool:
+        """The same one for the same name."""
+        return self._pools.setdefault(name, Pool(size, _LONGEST_SECONDS, variables))
+
+    async def aclose(self) -> None:
+        self.resolver.shutdown(wait=False, cancel_futures=True)
+        await asyncio.gather(*(pool.aclose() for pool in self._pools.values()))
+
+
+def raise_limit() -> None:
+    if sys.platform != "win32":
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _WANTED if hard == resource.RLIM_INFINITY else min(_WANTED, hard)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def socket_share() -> int:
+    """How many sockets one kind of our own work may hold. The rest are for clients and their providers."""
+    limit = -1 if sys.platform == "win32" else resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return max((limit if 0 <= limit < _WANTED else _WANTED) // _SHARE, 1)

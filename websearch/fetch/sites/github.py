@@ -1,0 +1,209 @@
+"""Files, issues, pull requests and releases on GitHub. `fetch.github_token` goes to its REST API alone."""
+
+import re
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote, unquote
+
+import httpx
+
+from websearch.common import hosts, jsons
+from websearch.common.redaction import Redactor
+from websearch.common.retry_after import asked_wait
+from websearch.common.text import counted, one_line, printable
+from websearch.extract.model import Page, PageError
+from websearch.fetch.download import SiteResponse, parse_url, status_of
+from websearch.fetch.page_request import PageRequest
+from websearch.fetch.sites.base import Pause, SiteReader, facts, json_in
+from websearch.store import Store
+
+NAME = "GitHub's API"
+_ROOT = httpx.URL("https://api.github.com/repos/")
+_JSON = "application/vnd.github+json"
+_UNSTATED_PAUSE_SECONDS = 60  # What GitHub asks for when it names no time.
+MAX_PAGES = 10  # Of each kind of comment.
+_PER_PAGE = 100
+_HUNK_LINES = 4
+
+
+class GitHubApi:
+    def __init__(self, token: str, store: Store) -> None:
+        self.has_token = bool(token)
+        self._headers = {"X-GitHub-Api-Version": "2022-11-28"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        self._redactor = Redactor([token])
+        self._pause = Pause(store, NAME, "" if token else "The user can raise it with fetch.github_token.", token)
+
+    async def call(self, path: str, page_request: PageRequest, accept: str = _JSON) -> SiteResponse:
+        """`path` follows `/repos/`."""
+        await self._pause.check()
+        response = await page_request.call(httpx.URL(f"{_ROOT}{path}"), self._headers | {"Accept": accept})
+        await self._pause.begin(_asked_pause(response))
+        if response.status == 200:
+            return response
+        await self._pause.check()
+        said = one_line(self._redactor.error(jsons.text_at(json_in(response.download, page_request), "message")), 200)
+        cure = " Check fetch.github_token." if response.status == 401 and self.has_token else ""
+        raise PageError(f"It answered {status_of(response.status)}{f' ({said})' if said else ''}.{cure}")
+
+    async def get(self, path: str, page_request: PageRequest) -> jsons.Json:
+        """An issue or a release."""
+        thing = jsons.obj(json_in((await self.call(path, page_request)).download, page_request))
+        if not (address := jsons.text_at(thing, "html_url")):
+            raise PageError("Its reply is not what was expected.")
+        page_request.admit(
+            parse_url(address, base=_ROOT)
+        )  # It may have moved to a repository that the filters rule out.
+        return thing
+
+
+class GitHubReader(SiteReader):
+    name = NAME
+    pattern: str  # For the path after the repository, which is the group `repository`.
+
+    def __init__(self, api: GitHubApi) -> None:
+        self._api = api
+
+    def claims(self, url: httpx.URL) -> bool:
+        return bool(self._match(url))
+
+    def _match(self, url: httpx.URL) -> re.Match[str] | None:
+        path = url.raw_path.decode().partition("?")[0]
+        if hosts.canonical(url.host) not in ("github.com", "www.github.com") or url.port:
+            return None
+        # An encoded `..` would take the token to another of the API's endpoints.
+        if {".", ".."} & set(re.split(r"[/\\]", unquote(path))):
+            return None
+        return re.fullmatch(rf"/(?P<repository>[\w.-]+/[\w.-]+)/{self.pattern}/?", path)
+
+
+def byline(thing: Any, role: str = "user") -> str:
+    login = one_line(jsons.text_at(thing, role, "login"), 60)
+    return f"by {login or 'a deleted user'}"
+
+
+def body_of(thing: Any) -> str:
+    return jsons.text_at(thing, "body").strip()
+
+
+def _asked_pause(response: SiteResponse) -> float:
+    if (seconds := asked_wait(response.headers)) is not None:
+        return max(seconds, 1)
+    is_spent = response.status == 429 or response.headers.get("x-ratelimit-remaining") == "0"
+    return _UNSTATED_PAUSE_SECONDS if is_spent else 0
+
+
+class GitHubFiles(GitHubReader):
+    name = "GitHub's raw file"
+    pattern = r"blob/(?P<ref>[^/]+)/(?P<path>.*[^/])"
+
+    async def read(self, url: httpx.URL, page_request: PageRequest) -> Page:
+        file = self._match(url)
+        assert file
+        repository, ref, path = file.groups()
+        try:
+            page = await page_request.follow(httpx.URL(f"https://raw.githubusercontent.com/{repository}/{ref}/{path}"))
+        except PageError:
+            if page_request.searching or not self._api.has_token:
+                raise
+            # The repository may be private.
+            contents = f"{repository}/contents/{path}?{httpx.QueryParams(ref=unquote(ref))}"
+            response = await self._api.call(contents, page_request, "application/vnd.github.raw+json")
+            page = await page_request.extract(replace(response.download, media_type="text/plain"))
+        return replace(page, title=one_line(f"{repository}: {unquote(path)}", 200))
+
+
+class GitHubIssues(GitHubReader):
+    in_search = "never"
+    pattern = r"(?:issues|pull)/(?P<number>\d{1,12})"
+
+    async def read(self, url: httpx.URL, page_request: PageRequest) -> Page:
+        thread = self._match(url)
+        assert thread
+        repository, number = thread.groups()
+        issue = await self._api.get(f"{repository}/issues/{number}", page_request)
+        lists = [f"issues/{number}/comments"] if issue.get("comments") else []
+        if "pull_request" in issue:
+            lists += [f"pulls/{number}/reviews", f"pulls/{number}/comments"]
+        comments: list[tuple[str, str]] = []
+        room, notice = page_request.config.fetch.max_bytes, ""
+        try:
+            for each in lists:
+                async for comment in self._listed(f"{repository}/{each}", page_request):
+                    if (room := room - len(text := _comment(comment))) < 0:
+                        raise PageError("The thread is larger than fetch.max_bytes.")
+                    comments.append((_time(comment), text))
+        except PageError as error:
+            notice = f"[Some comments are missing. {error}]"
+        title = one_line(jsons.text_at(issue, "title"), 200)
+        parts = [f"# {title}", _summary(issue), notice, body_of(issue)]
+        parts += [text for _, text in sorted(comments, key=lambda comment: comment[0])]
+        return Page(printable("\n\n".join(filter(None, parts))), title, _time(issue)[:10])
+
+    async def _listed(self, path: str, page_request: PageRequest) -> AsyncIterator[jsons.Json]:
+        """One page after another, as GitHub asks."""
+        for page in range(1, MAX_PAGES + 1):
+            response = await self._api.call(f"{path}?per_page={_PER_PAGE}&page={page}", page_request)
+            if not isinstance(listed := json_in(response.download, page_request), list):
+                raise PageError("The API's reply is not what was expected.")
+            for comment in jsons.objects(listed):
+                yield comment
+            if 'rel="next"' not in response.headers.get("link", ""):
+                return
+        raise PageError(f"Only the first {MAX_PAGES * _PER_PAGE:,} are read.")
+
+
+def _summary(issue: jsons.Json) -> str:
+    kind = "Pull request" if "pull_request" in issue else "Issue"
+    state = "merged" if jsons.dig(issue, "pull_request", "merged_at") else jsons.text_at(issue, "state")
+    if reason := jsons.text_at(issue, "state_reason"):
+        state += f" ({reason.replace('_', ' ')})"
+    labels = "; ".join(jsons.text_at(label, "name") for label in jsons.list_at(issue, "labels"))
+    opening = f"{kind} #{jsons.identifier(issue.get('number'))} {byline(issue)}"
+    count = counted(jsons.integer(issue.get("comments")) or 0, "comment")
+    return one_line(facts(opening, _time(issue)[:10], state, count, labels and f"labels: {labels}"), 1000)
+
+
+def _comment(comment: jsons.Json) -> str:
+    """Also a review, or a comment on a line. A review that only holds the latter is nothing."""
+    verdict = jsons.text_at(comment, "state").lower().replace("_", " ")
+    if not body_of(comment) and verdict in ("", "commented", "pending"):
+        return ""
+    role = jsons.text_at(comment, "author_association").lower()
+    author = byline(comment) + (f" ({role})" if role in ("owner", "member", "collaborator") else "")
+    line = jsons.identifier(comment.get("line") or comment.get("original_line"))
+    place = ":".join(filter(None, (jsons.text_at(comment, "path"), line)))
+    kind = "Review" if verdict else "Comment"
+    heading = one_line(facts(f"## {kind} {author}", _time(comment)[:10], verdict, place and f"on {place}"), 400)
+    return "\n\n".join(filter(None, (heading, _hunk(comment), body_of(comment))))
+
+
+def _hunk(comment: jsons.Json) -> str:
+    """The line that was commented on is the hunk's last."""
+    lines = "\n".join(jsons.text_at(comment, "diff_hunk").splitlines()[-_HUNK_LINES:])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", lines))])
+    return f"{fence}diff\n{lines}\n{fence}" if lines and not comment.get("in_reply_to_id") else ""
+
+
+def _time(thing: jsons.Json) -> str:
+    return one_line(jsons.text_at(thing, "created_at") or jsons.text_at(thing, "submitted_at"), 30)
+
+
+class GitHubReleases(GitHubReader):
+    in_search = "never"
+    pattern = r"releases/(?:latest|tag/(?P<tag>.*[^/]))"
+
+    async def read(self, url: httpx.URL, page_request: PageRequest) -> Page:
+        asked = self._match(url)
+        assert asked
+        which = f"tags/{quote(unquote(asked['tag']), safe='')}" if asked["tag"] else "latest"
+        release = await self._api.get(f"{asked['repository']}/releases/{which}", page_request)
+        tag, date = jsons.text_at(release, "tag_name"), one_line(jsons.text_at(release, "published_at")[:10])
+        title = one_line(jsons.text_at(release, "name") or tag, 200)
+        summary = facts(
+            f"Release {tag} {byline(release, 'author')}", date, "pre-release" * bool(release.get("prerelease"))
+        )
+        links = [jsons.text_at(asset, "browser_download_url") for asset in jsons.list_at(release, "assets")]
+        files = "".join(f"\n- {one_line(link, 2000)}" for link in links if link)
+        parts = (f"# {title}", one_line(summary), body_of(release), files and f"## Files\n{files}")
+        return Page(printable("\n\n".join(filter(None, parts))), title, date)

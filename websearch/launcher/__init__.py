@@ -1,0 +1,1 @@
+"""Running a proxy process, and a command behind it."""

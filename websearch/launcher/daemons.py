@@ -1,0 +1,56 @@
+"""Finding a CLI's background process, which takes its turns with the variables that it started with."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from websearch.common import jsons
+from websearch.launcher.asking import ask_proxy, hosts_of
+from websearch.launcher.environment import CommandEnvironment
+from websearch.launcher.processes import entries, log_serving, processes, wrote
+from websearch.launcher.proxy import RunFiles
+from websearch.reports.status import Counts
+
+
+class FoundDaemon(NamedTuple):
+    finding: str
+    is_harmless: bool = False
+    earlier_run: RunFiles | None = None  # Whose proxy it keeps.
+
+
+def running_daemon(environment: CommandEnvironment, command: Sequence[str]) -> FoundDaemon | None:
+    daemon = environment.client and environment.client.daemon
+    if not daemon or sys.platform == "win32" or any(word.partition("=")[0] in daemon.unless for word in command):
+        return None
+    for file in daemon.pid_files():
+        with suppress(OSError):
+            pid = jsons.integer(jsons.dig(jsons.loads(file.read_bytes()), "pid"))
+            if pid and wrote(pid, file, table := processes()):
+                log = log_serving(pid, table)
+                earlier = RunFiles(log) if log else None
+                return _judge(f"{daemon.title} (process {pid})", daemon.stop, environment, earlier)
+    return None
+
+
+def earlier_counts(environment: CommandEnvironment) -> dict[Path, Counts]:
+    """Of each proxy that the CLI's daemon may be using, by its log."""
+    if environment.client and environment.client.daemon and sys.platform != "win32":
+        with suppress(OSError):
+            return {log: RunFiles(log).status() for log, _ in entries(processes())}
+    return {}
+
+
+def _judge(subject: str, stop: str, environment: CommandEnvironment, earlier: RunFiles | None) -> FoundDaemon:
+    cure = f"End it first with: {stop}"
+    if not earlier:
+        harm = "the turns that it takes get no search from this proxy"
+        return FoundDaemon(f"{subject} was not started by websearch run, so {harm}. {cure}")
+    finding = f"{subject} keeps the proxy of an earlier run"
+    port = earlier.status().port
+    description = ask_proxy(f"http://127.0.0.1:{port}") if port else None
+    for url in environment.found.base_urls:
+        if description and environment.hosts.reads(url) and not hosts_of(description).reads(url):
+            return FoundDaemon(f"{finding}, which does not watch {url.address}. {cure}", False, earlier)
+    return FoundDaemon(f"{finding}, with that run's options and variables", True, earlier)

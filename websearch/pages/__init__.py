@@ -1,1 +1,0 @@
-"""Reading web pages: the address guard, downloads, extraction and passages."""

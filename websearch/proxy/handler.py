@@ -1,0 +1,197 @@
+"""One flow that may be a model turn or a side request, from its request to its record."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from mitmproxy import http
+from mitmproxy.proxy import mode_specs
+from mitmproxy.utils import human
+
+from websearch import clients, dialects, side_requests
+from websearch.common import jsons, limits
+from websearch.common.compression import CompressionError, Decompressor
+from websearch.common.hosts import is_loopback
+from websearch.common.text import one_line
+from websearch.conversation.saved import SavedResults
+from websearch.dialects.errors import Failure
+from websearch.proxy.patches import followup, masking
+from websearch.proxy.patches.stream import Splice, attach, stream_of, while_client_waits
+from websearch.proxy.runtime import Runtime
+from websearch.proxy.view import annotate
+from websearch.relay.relay import Relay
+from websearch.relay.unstreamed import Answer, replace_whole
+from websearch.reports.record import TurnRecord
+from websearch.side_requests.base import Incoming, SideRequest
+from websearch.tools.model import Call, CallContext, Hosted
+from websearch.tools.result import ToolResult
+from websearch.turn.loop import Turn
+from websearch.turn.request import ModelRequest, Origin
+
+logger = logging.getLogger(__name__)
+
+
+class FlowHandler:
+    """It holds keys, so it cannot live in `flow.metadata`, which is saved."""
+
+    def __init__(self, flow: http.HTTPFlow, runtime: Runtime, on_relayed: Callable[[http.HTTPFlow], None]) -> None:
+        self._flow, self._runtime, self._on_relayed = flow, runtime, on_relayed
+        self._credentials = masking.credentials(flow.request, masking.user_of(flow))
+        self._request: ModelRequest | None = None  # Set if it is a turn.
+        self._unstreamed: Decompressor | None = None  # Set if the reply is to be read whole.
+        self._error_body = bytearray()
+
+    @property
+    def is_turn(self) -> bool:
+        flow = self._flow
+        if self._request:
+            return self._request.counts_as_turn
+        return not flow.response and clients.is_foreign_turn(flow.request.path)
+
+    async def read_request(self) -> None:
+        """Answers a side request, and prepares a turn's."""
+        request, runtime = self._flow.request, self._runtime
+        body = request.get_content(strict=False) or b""
+        if len(body) > limits.REQUEST_BYTES:
+            return
+        native = runtime.is_native(request.host, request.port)
+        model_request = None
+        turn_dialect = dialects.for_path(request.path)
+        if dialect := turn_dialect or dialects.counting_at(request.path):
+            wanted = [*runtime.offer, *clients.wanted_tools(request.headers)]
+            session = partial(clients.session, request.headers)
+            origin = Origin(self._credentials, native, session, wanted, clients.HOUSEKEEPING)
+            model_request = ModelRequest(dialect, body, runtime.config, runtime.store, origin)
+        side = side_requests.recognise(Incoming(request.host, request.path, request.headers, body, model_request))
+        if side and not native and (runtime.toolbox.searcher.has_own_provider or not side.self_sufficient):
+            await self._answer(side)
+        elif model_request:
+            if changed := await model_request.prepare():
+                request.headers.pop("content-encoding", None)
+                request.content = changed
+            if turn_dialect:
+                self._request = model_request
+                stream_of(self._flow).explain = partial(self._explain, model_request)
+
+    def read_response_head(self, response: http.Response) -> None:
+        """Chooses between relaying the reply, reading it whole and letting it stream past."""
+        if not self._request:
+            return
+        length = jsons.integer(response.headers.get("content-length"))
+        if response.status_code != 200:
+            response.stream = partial(_keep, self._error_body)
+            return
+        if (length or 0) > limits.REPLY_BYTES:
+            logger.warning("websearch: a reply of over %d MB passes unread", limits.REPLY_BYTES >> 20)
+            return
+        try:
+            decompressor = Decompressor(response.headers.get("content-encoding", ""), limits.REPLY_BYTES)
+        except CompressionError as error:
+            logger.warning("websearch: a reply %s, and passes unread", error)
+            return
+        is_events = "event-stream" in response.headers.get("content-type", "")
+        if length != 0 and (is_events or (length is None and self._request.streamed)):
+            self._relay(self._turn(self._request), decompressor)
+        else:
+            self._unstreamed, response.stream = decompressor, False
+            stream_of(self._flow).may_ask_again = True
+
+    async def read_response(self, response: http.Response) -> None:
+        if self._error_body:
+            masking.store_body(self._flow, bytes(self._error_body), self._credentials)
+        elif self._unstreamed and self._request:
+            try:
+                body = self._unstreamed.feed(response.raw_content or b"")
+            except CompressionError as error:
+                logger.warning("websearch: a reply %s, so it passes unread", error)
+                return
+            turn = self._turn(self._request)
+            if answer := await while_client_waits(self._flow, replace_whole(turn, body)):
+                self._flow.response = _response(answer, response)
+            self._report(turn)
+
+    async def _answer(self, side: SideRequest) -> None:
+        runtime, tool_results = self._runtime, list[ToolResult]()
+
+        async def run(call: Call, context: CallContext, hosted: Hosted | None) -> ToolResult:
+            tool_result = await runtime.toolbox.run(
+                call, replace(context, hide=self._credentials.redactor.content), hosted
+            )
+            tool_results.append(tool_result)
+            return tool_result
+
+        answer = await while_client_waits(self._flow, side.serve(run, SavedResults(runtime.store, self._credentials)))
+        if answer:
+            self._flow.response = _response(answer)
+        self._record(TurnRecord(tool_results, self._credentials, client_left=answer is None))
+
+    def _explain(self, turn: ModelRequest, cause: str) -> http.Response | None:
+        """The answer to a request whose server could not be reached, or None to close the client's connection."""
+        flow, request = self._flow, self._flow.request
+        if not turn.is_model_call:
+            return None
+        server = human.format_address((request.host, request.port))
+        message = self._credentials.redactor.error(f"websearch: the connection to {server} failed: {one_line(cause)}")
+        logger.warning("%s", message)
+        addresses_us = isinstance(flow.client_conn.proxy_mode, mode_specs.ReverseMode)
+        if is_loopback(request.host) and not addresses_us:
+            return None  # It may well be a test suite, asking its own mock.
+        return _response(Answer(jsons.encode(turn.dialect.error_body(Failure(message))).encode(), status=502))
+
+    def _turn(self, request: ModelRequest) -> Turn:
+        runtime, follow_ups = self._runtime, followup.FollowUps(self._flow, request.config.intercept.stall_timeout)
+        return Turn(request, lambda: runtime.toolbox, follow_ups.ask)
+
+    def _relay(self, turn: Turn, decompressor: Decompressor) -> None:
+        flow = self._flow
+
+        def record() -> None:
+            if flow.response and flow.response.stream:
+                masking.store_body(flow, relay.tape.delivered, self._credentials)
+                self._report(turn)
+                self._on_relayed(flow)
+
+        def feed(data: bytes) -> None:
+            try:
+                if not relay.ending:
+                    relay.feed(decompressor.feed(data))
+            except CompressionError as error:
+                relay.end(f"the reply {error}")
+
+        relay = Relay(turn, record, stream_of(flow).backlog.is_full)
+        is_plain = decompressor.is_plain
+        attach(flow, Splice(relay.feed, relay, relay.lets_through) if is_plain else Splice(feed, relay))
+
+    def _report(self, turn: Turn) -> None:
+        if turn.failure:
+            logger.warning("websearch: a turn ended in an error: %s", one_line(str(turn.failure), 1000))
+        failure = str(turn.failure or "")
+        self._record(
+            TurnRecord(turn.steps, self._credentials, "", turn.request, failure, turn.abandoned, turn.delivered)
+        )
+
+    def _record(self, record: TurnRecord) -> None:
+        if record.steps:
+            record = replace(record, client=clients.title_of(self._flow.request.headers))
+            self._runtime.record(record)
+        annotate.attach(self._flow, record)
+
+
+def _keep(kept: bytearray, data: bytes) -> bytes:
+    if len(kept) < limits.EVENT_BYTES:
+        kept.extend(data)
+    return data
+
+
+def _response(answer: Answer, providers: http.Response | None = None) -> http.Response:
+    """The provider's headers stay: clients read request ids and rate limits there."""
+    headers = providers.headers.copy() if providers else http.Headers()
+    for name in ("content-encoding", "transfer-encoding"):
+        headers.pop(name, None)
+    headers["content-type"] = answer.content_type
+    if answer.final:
+        headers["x-should-retry"] = "false"
+    if answer.retry_after is not None:
+        headers["retry-after"] = str(answer.retry_after)
+    return http.Response.make(answer.status, answer.body, headers)

@@ -1,0 +1,1 @@
+"""Choosing the passages that match a query. This runs in worker processes."""

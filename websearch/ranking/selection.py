@@ -1,0 +1,82 @@
+"""Picking the passages that best match a query, within a budget. Runs in a worker."""
+
+import pickle
+from collections.abc import Mapping
+from typing import NamedTuple, NewType
+
+from websearch.common.text import shorten
+from websearch.ranking.passages import Passage, split
+
+_RUN_CHARS = 40
+_MISFITS = 20  # Past this many, only scraps would still fit.
+
+# A page's passages and their matches, on their way between two calls. The proxy has no need to unpack them.
+PageIndex = NewType("PageIndex", bytes)
+
+
+class RankedPassage(NamedTuple):
+    page: int
+    offset: int  # In the page's text.
+    position: int  # Among the page's passages.
+    heading: str  # A line that ends in a line feed, or nothing.
+    body: str
+
+    @property
+    def text(self) -> str:
+        return self.heading + self.body
+
+
+def index_page(page: str, snippet: str, query: str) -> PageIndex:
+    """Done as each page arrives, so that little is left to do after the slowest."""
+    from websearch.ranking.bm25 import match
+
+    return PageIndex(pickle.dumps(match(split(page), snippet, query)))
+
+
+def pick_in(page: str, query: str, max_chars: int, overhead: int) -> list[RankedPassage]:
+    return pick({0: index_page(page, "", query)}, max_chars, overhead)
+
+
+def pick(indexes: Mapping[int, PageIndex], max_chars: int, overhead: int) -> list[RankedPassage]:
+    """The best passages of all pages, best first, without repeats. Each costs its length plus `overhead`."""
+    from websearch.ranking.bm25 import score
+
+    pages = {place: pickle.loads(each) for place, each in indexes.items()}
+    scores = score(pages)
+    picks: list[RankedPassage] = []
+    said = ""
+    misfits = 0
+    for place, row in sorted(scores, key=lambda where: (-scores[where], where)):
+        if misfits > _MISFITS:
+            break
+        passage = pages[place].passages[row]
+        candidate = RankedPassage(place, passage.offset, row, _heading(passage), passage.text)
+        if len(candidate.text) + overhead > max_chars:
+            misfits += 1
+        elif not _repeats(candidate, said):
+            max_chars -= len(candidate.text) + overhead
+            said += f"{_squeezed(candidate.text)}\n"
+            picks.append(candidate)
+    return picks
+
+
+def _heading(passage: Passage) -> str:
+    """With its parent: "Fixed" says little without the version above it."""
+    if not passage.headings:
+        return ""
+    *outer, own = passage.headings
+    return f"### {shorten(outer[-1], 50)} > {own}\n" if outer else f"### {own}\n"
+
+
+def _repeats(candidate: RankedPassage, said: str) -> bool:
+    """Whether all of it has been said. Two versions of a page that differ in one number are no repeats."""
+    body = _squeezed(candidate.body)
+    if len(body) < 3 * _RUN_CHARS:  # "Default: 5" says something new under each heading.
+        return f"{_squeezed(candidate.text)}\n" in said
+    return body[-_RUN_CHARS:] in said and all(
+        body[start : start + _RUN_CHARS] in said for start in range(0, len(body), _RUN_CHARS)
+    )
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.replace("`", "").replace("*", "").split())

@@ -1,0 +1,42 @@
+"""Opening the database that `store.url` names."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Literal
+
+from websearch.config import ResolvedConfig
+from websearch.config.store_url import ValkeyAddress
+from websearch.store import MEGABYTE
+from websearch.store.database import Database, StoreError
+
+
+def connect(address: Literal["sqlite"] | ValkeyAddress) -> Database:
+    """It imports the database's client, which takes a while."""
+    if isinstance(address, ValkeyAddress):
+        from websearch.store.valkey import Valkey
+
+        return Valkey(address)
+    from websearch.store.sqlite import Sqlite
+
+    return Sqlite()
+
+
+def check(config: ResolvedConfig) -> str:
+    """Write to the store, and return where it is. Raises StoreError."""
+    address = config.store_address
+    if address == "memory":
+        return "memory"
+    with opened(address) as database:
+        database.write([], time.time(), config.store.max_megabytes * MEGABYTE)
+        return database.name
+
+
+@contextmanager
+def opened(address: Literal["sqlite"] | ValkeyAddress) -> Iterator[Database]:
+    """For a command. Errors name the database."""
+    with closing(connect(address)) as database:
+        try:
+            yield database
+        except StoreError as error:
+            raise StoreError(f"cannot use the store ({database.name}): {error}") from None

@@ -1,0 +1,114 @@
+"""Getting a follow-up answered: again after a wait if the provider is busy, and with less if it objects."""
+
+import random
+import time
+from collections.abc import Callable
+
+from websearch.common import jsons
+from websearch.conversation.restore import NOT_ACCEPTED
+from websearch.dialects.decoder import Decoder
+from websearch.dialects.errors import Cause
+from websearch.turn.errors import ProviderError, UnreadableError
+from websearch.turn.reply import Reply
+from websearch.turn.request import ModelRequest
+from websearch.turn.rounds import REASONS, Rounds
+
+WAITS = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 15.0, 15.0)
+_MOST_SECONDS = 60
+_FAILED = "The request that gives the model its results failed: {}"
+_EMPTY = "The provider returned an empty response to the results, and again without them."
+_ONLY_THOUGHT = "The model was given these results twice, and its answer was empty both times."
+_FILTER_STOPS = ("content_filter", "sensitive", "refusal")
+
+
+class Backoff:
+    """For one follow-up. The wait is no longer than the user allows a provider to be silent."""
+
+    def __init__(self, stall_timeout: float) -> None:
+        self._stall_timeout = stall_timeout
+        self._waits = iter(WAITS)
+        self._deadline: float | None = None
+
+    def after(self, error: ProviderError, seconds_taken: float) -> float | None:
+        """The seconds to wait, or None to give up."""
+        if error.is_final or isinstance(error, UnreadableError) or seconds_taken >= self._stall_timeout:
+            return None
+        now, usual = time.monotonic(), next(self._waits, None)
+        self._deadline = self._deadline or now + min(_MOST_SECONDS, self._stall_timeout)
+        left, asked = self._deadline - now, error.retry_after or 0
+        if usual is None or left <= asked:
+            return None
+        # Turns that were turned away together should not return together.
+        return max(asked, min(usual * random.uniform(0.8, 1), left))
+
+
+class RetryPolicy:
+    """Judges the replies to one follow-up. No I/O."""
+
+    def __init__(self, request: ModelRequest, rounds: Rounds, record: Callable[[str], None]) -> None:
+        self.opening_note = ""  # For the user, before the answer.
+        self.closing_note = ""  # For the user, in place of one.
+        self._request, self._rounds, self._record = request, rounds, record
+        self._backoff = Backoff(request.config.intercept.stall_timeout)
+        self._thought_before = False
+        self._sent = time.monotonic()
+
+    def wait_after(self, reply: Reply, error: ProviderError | None) -> float | None:
+        """The seconds until the next attempt, or None if `reply` stands. Raises if the turn has failed."""
+        if error:
+            seconds: float | None = self._after_error(reply, error)
+        else:
+            seconds = 0 if self._asks_again(reply) else None
+        self._sent = time.monotonic() + (seconds or 0)
+        return seconds
+
+    def _after_error(self, reply: Reply, error: ProviderError) -> float:
+        if not shows_something(reply):  # Or the client would get it twice.
+            if self._steps_down(error.cause, f": {error.words}"):
+                return 0
+            if (seconds := self._backoff.after(error, time.monotonic() - self._sent)) is not None:
+                self._record(f"The follow-up is sent again in {seconds:.1f} s, after: {error.summary}")
+                return seconds
+        raise error.reworded(_FAILED.format(error.summary))
+
+    def _asks_again(self, reply: Reply) -> bool:
+        request, decoder = self._request, reply.decoder
+        if reply.verdict.kind == "answer" or decoder.stop == "stop_sequence":
+            return False
+        if reply.verdict.kind == "reasoning":
+            return decoder.stopped_normally and self._asks_for_more_than_thought()
+        if self._steps_down(_cause_of_silence(decoder)):
+            return True
+        if decoder.stopped_normally and not request.dialect.has_stop_sequences(request.body):
+            if request.config.intercept.on_empty == "error":
+                raise ProviderError(_EMPTY, cause="empty")
+            self.closing_note = _EMPTY
+        return False
+
+    def _asks_for_more_than_thought(self) -> bool:
+        if self._thought_before:
+            self.closing_note = _ONLY_THOUGHT
+            return False
+        self._thought_before = True
+        self._record("The model only thought, and is asked again.")
+        return True
+
+    def _steps_down(self, cause: Cause, ending: str = ".") -> bool:
+        if not self._rounds.step_down(cause):
+            return False
+        detail = self._rounds.detail
+        given = "only snippets" if detail == "snippets" else "no results"
+        self._record(f"The model gets {given}, because {REASONS[cause]}{ending}")
+        if detail == "nothing" or cause in ("filtered", "invalid"):
+            self.opening_note = NOT_ACCEPTED[detail]
+        return True
+
+
+def shows_something(reply: Reply) -> bool:
+    return any(text.strip() or part.signed or part.kind in ("call", "other") for part, text in reply.shown)
+
+
+def _cause_of_silence(decoder: Decoder) -> Cause:
+    """LM Studio answers an overflow with an empty reply, and Xiaomi's MiMo with one that stops for length."""
+    reason = jsons.text_at(decoder.head, "incomplete_details", "reason") or decoder.stop
+    return "filtered" if reason in _FILTER_STOPS else "too_long" if decoder.cut_short else "empty"
