@@ -7,8 +7,8 @@ import pytest
 from tests.fetch.sites import CHALLENGE, TOKEN, compressed, internet, post
 from tests.fetch.test_top_pages import passages
 from tests.support.server import Gate, Response, as_json
+from tests.support.settings import resolved
 from websearch.common.outbound import Route
-from websearch.config import FetchSettings
 from websearch.fetch import sites as table
 from websearch.fetch.sites import github
 from websearch.search.model import Hit, Query
@@ -76,7 +76,7 @@ def redirect(location):
     ],
 )
 def test_which_urls_have_a_reader(url, reader):
-    readers = table.readers(FetchSettings(), MemoryStore(), {})
+    readers = table.readers(resolved({}), MemoryStore())
     assert next((type(each).__name__ for each in readers if each.claims(httpx.URL(url))), None) == reader
 
 
@@ -272,7 +272,7 @@ def test_a_token_is_used_only_if_named_and_goes_to_github_s_api_alone(use, sites
 
 def test_only_what_anybody_may_read_is_stored_for_others(use, sites, pages):
     class Watched(MemoryStore):
-        async def put(self, shelf, key, value, seconds, private=False):
+        async def put(self, shelf, key, value, seconds, private=False, hide=str):
             kept.append(private)
 
     kept = []

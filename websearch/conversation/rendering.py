@@ -1,4 +1,4 @@
-"""The forms in which an outcome enters the reply: a block of text, or a hosted tool's."""
+"""The forms in which a result enters the reply: a block of text, or a hosted tool's."""
 
 from websearch.common import limits
 from websearch.common.text import one_line

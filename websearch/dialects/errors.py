@@ -1,4 +1,4 @@
-"""Errors on the wire: finding a provider's complaint whatever its shape, and saying ours in no dialect."""
+"""Errors on the wire: finding the provider's error whatever its shape, and saying ours in no dialect."""
 
 import re
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 # HTML, or events with no blank line between them, which some clients read all the same.
 _NO_EVENT_STREAM = re.compile(rb"\s*<|(?:event:.*\n)?data: ?\{.*\}\r?\n(?:event:|data: ?[{\[])")
-_JSON = re.compile(rb"\s*[{\[]")  # It may be the provider's complaint.
+_JSON = re.compile(rb"\s*[{\[]")  # It may be the provider's error.
 
 
 class Tape:

@@ -32,7 +32,7 @@ class _Shown:
     """What the conversation has been shown. The request itself holds only its last two questions."""
 
     results: dict[str, list[str]]  # Each search's URLs, by its number.
-    links: list[str]  # Each outcome's URLs in its envelope, for the rule that only such URLs are fetched.
+    links: list[str]  # Each result's URLs in its envelope, for the rule that only such URLs are fetched.
 
     @classmethod
     async def load(cls, saved: SavedResults, session: str) -> "_Shown":

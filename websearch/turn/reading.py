@@ -36,7 +36,7 @@ async def read(reply: Reply, arriving: Batches, emit: Callable[[bytes], None], i
 
 
 async def held_until_content(arriving: Batches, reply: Reply, on_content: Callable[[], None]) -> Batches:
-    """Holds events until one has substance. Of a reply without any, which may be asked for again, none passes."""
+    """Holds events until one has content. Of a reply without any, which may be asked for again, none passes."""
     scout, waiting = type(reply.decoder)(), list[bytes]()
     async with contextlib.aclosing(arriving):
         async for frames in arriving:
@@ -93,7 +93,7 @@ def _lacks_only_its_blank_line(rest: bytes) -> bool:
 
 
 async def _as_stream(body: Body, dialect: Dialect, first: bool) -> Body:
-    """A first reply that is no stream is read only as far as it may be a complaint."""
+    """A first reply that is no stream is read only as far as it may be an error."""
     whole, streaming = bytearray(), False
     async with contextlib.aclosing(body):
         async for data in body:

@@ -40,7 +40,7 @@ REASONS: dict[Cause, str] = {
 
 @dataclass
 class _Exchange:
-    """A reply, an outcome for each of its web calls, and how much of those the provider accepts."""
+    """A reply, a result for each of its web calls, and how much of those the provider accepts."""
 
     reply: Reply
     tool_results: Sequence[ToolResult]

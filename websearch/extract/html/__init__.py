@@ -1,4 +1,4 @@
-"""HTML to Markdown, without the furniture around a page's content. Only workers import this."""
+"""HTML to Markdown, without the boilerplate around a page's content. Only workers import this."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What surrounds a page's content. Losing content is worse than keeping furniture, so no name alone condemns much."""
+"""What surrounds a page's content. Losing content is worse than keeping boilerplate, so no name alone condemns much."""
 
 import re
 from collections import defaultdict
@@ -49,10 +49,10 @@ class Suspicion(IntEnum):
     """What an element's name says about it."""
 
     NONE = 0
-    CONTENTS = 1  # Furniture if it lists this page's headings. A list of other pages may be all that a chapter has.
-    MENU = 2  # Furniture if it is mostly links: in a book, a sidebar is content.
-    WIDGET = 3  # Furniture, unless it has sentences of its own.
-    NOTICE = 4  # Furniture, unless it is much of the page.
+    CONTENTS = 1  # Boilerplate if it lists this page's headings. A list of other pages may be all that a chapter has.
+    MENU = 2  # Boilerplate if it is mostly links: in a book, a sidebar is content.
+    WIDGET = 3  # Boilerplate, unless it has sentences of its own.
+    NOTICE = 4  # Boilerplate, unless it is much of the page.
 
 
 _NAMES = {
@@ -116,7 +116,7 @@ def _drop_named(body: LexborNode) -> None:
         suspicion = max(map(_suspicion, names.split()), default=Suspicion.NONE)
         if tag in ("aside", "header"):
             suspicion = suspicion or Suspicion.MENU
-        if suspicion and _is_furniture(node, suspicion, total):
+        if suspicion and _is_boilerplate(node, suspicion, total):
             gone = len(select(node, _NAMEABLE))  # Itself, and those that come next in the list.
             _drop_but_byline(node)
 
@@ -128,7 +128,7 @@ def _suspicion(name: str) -> Suspicion:
     return Suspicion.NONE if _NEGATED.search(name) else next(matches, Suspicion.NONE)
 
 
-def _is_furniture(node: LexborNode, suspicion: Suspicion, total: int) -> bool:
+def _is_boilerplate(node: LexborNode, suspicion: Suspicion, total: int) -> bool:
     if node.css_first(_CONTENT) or (chars := size(node)) >= total * 0.9:
         return False
     if not chars:

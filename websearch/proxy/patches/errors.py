@@ -25,7 +25,7 @@ def cause_of(error: core.ResponseProtocolError) -> str:
 
 
 def _becomes_a_502(error: core.ResponseProtocolError) -> bool:
-    if error.message.startswith("Request destination unknown"):  # It was sent to the proxy itself, which should say so.
+    if "Request destination unknown" in error.message:  # It was sent to the proxy itself, which should say so.
         return False
     code: Any = error.code
     return bool((code.http_status_code() if _CODES else code) == 502)

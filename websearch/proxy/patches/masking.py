@@ -237,7 +237,7 @@ class _Hider:
 
 
 def guard_open_flows() -> None:
-    """For good, and outside the script, like the seam that sends what these two have masked."""
+    """For good, and outside the script, like the patch that sends what these two have masked."""
     addons = ctx.master.addons
     if are_shown() and not addons.get(_Hider.name):
         chain, view = addons.chain, addons.chain.index(addons.get("view"))
