@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from websearch.clients.discovery import base_url
 from websearch.common import jsons
 from websearch.launcher.asking import ask_proxy, hosts_of
 from websearch.launcher.environment import CommandEnvironment
@@ -50,7 +51,8 @@ def _judge(subject: str, stop: str, environment: CommandEnvironment, earlier: Ru
     finding = f"{subject} keeps the proxy of an earlier run"
     port = earlier.status().port
     description = ask_proxy(f"http://127.0.0.1:{port}") if port else None
-    for url in environment.found.base_urls:
-        if description and environment.hosts.reads(url) and not hosts_of(description).reads(url):
-            return FoundDaemon(f"{finding}, which does not watch {url.address}. {cure}", False, earlier)
+    for host in environment.watched:
+        url = base_url(host if "://" in host else f"https://{host}")
+        if url and description and environment.hosts.reads(url) and not hosts_of(description).reads(url):
+            return FoundDaemon(f"{finding}, which does not watch {host}. {cure}", False, earlier)
     return FoundDaemon(f"{finding}, with that run's options and variables", True, earlier)

@@ -11,7 +11,7 @@ from mitmproxy.utils import human
 
 from websearch.common.tasks import spawn
 from websearch.config import ConfigError
-from websearch.proxy import listening
+from websearch.proxy import launch_options, listening
 from websearch.proxy.connections import Connections
 from websearch.proxy.patches import process, stream
 from websearch.proxy.requests import Requests
@@ -40,9 +40,7 @@ class WebSearch:
     def load(self, loader: addonmanager.Loader) -> None:
         loader.add_option("websearch_config", str, "", "The settings file. Default: config.yaml beside the script.")
         loader.add_option("websearch_hosts", Sequence[str], [], "More hosts to watch, as in `extra_hosts`.")
-        loader.add_option(
-            "websearch_offer", Sequence[str], [], "Tools to add to requests that lack them: search, fetch."
-        )
+        launch_options.add_to(loader)
         loader.add_option("websearch_direct", Sequence[str], [], "Hosts that skip the upstream proxy, as in NO_PROXY.")
         loader.add_option("websearch_status", str, "", "A JSON file to keep the port and counts of turns in.")
         loader.add_option("websearch_socket", int, 0, "For the launcher: the descriptor of a socket to serve.")
@@ -51,7 +49,7 @@ class WebSearch:
         process.keep_logging_harmless()
 
     def configure(self, updated: set[str]) -> None:
-        self._runtime.offer = ctx.options.websearch_offer
+        self._runtime.launch = launch_options.current_rules()
         if not self._started:
             if updated & _SETTINGS_OPTIONS:
                 try:

@@ -59,7 +59,7 @@ class FlowHandler:
         model_request = None
         turn_dialect = dialects.for_path(request.path)
         if dialect := turn_dialect or dialects.counting_at(request.path):
-            wanted = [*runtime.offer, *clients.wanted_tools(request.headers)]
+            wanted = [*runtime.launch.offered, *clients.wanted_tools(request.headers)]
             session = partial(clients.session, request.headers)
             origin = Origin(self._credentials, native, session, wanted, clients.HOUSEKEEPING)
             model_request = ModelRequest(dialect, body, runtime.config, runtime.store, origin)

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 import httpx
@@ -12,6 +11,7 @@ from mitmproxy import ctx
 
 from websearch import __version__, clients, config
 from websearch.clients.hosts import WatchedHosts, provider_hosts
+from websearch.clients.rules import LaunchRules
 from websearch.common.hosts import is_loopback, matches
 from websearch.common.outbound import Route
 from websearch.common.redaction import MASK, Redactor
@@ -43,7 +43,7 @@ class Runtime:
 
     def __init__(self, folder: Path, status: Status) -> None:
         self.store = TieredStore()
-        self.offer: Sequence[str] = ()  # The option, which mitmproxy would copy at each reading.
+        self.launch = LaunchRules()  # Read once, since mitmproxy copies an option at each reading.
         raise_limit()  # Before the capacity, which is sized by it.
         self._capacity = Capacity()
         self._folder, self._status = folder, status
@@ -69,7 +69,7 @@ class Runtime:
             watched_hosts=list(self.hosts.watched),
             skipped_hosts=list(self.hosts.skipped),
             search_providers=[provider.id for provider in self.toolbox.searcher.providers],
-            offered_tools=list(offered_kinds(self.config, self.offer)),
+            offered_tools=list(offered_kinds(self.config, self.launch.offered)),
             upstream=f"{upstream.scheme}://{login}{upstream.netloc.decode()}" if upstream.host else "",
         )
 

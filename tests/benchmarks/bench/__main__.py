@@ -26,7 +26,7 @@ def program(name):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.measure.bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.bench", description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="default: all")
     parser.add_argument("--dialects", nargs="+", choices=DIALECTS, default=DIALECTS, help="default: all")
     parser.add_argument("--rounds", type=int, default=15, help="paired rounds per figure (default: %(default)s)")

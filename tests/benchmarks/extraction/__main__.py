@@ -68,7 +68,7 @@ def score(split, name, type, url, main_text):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.measure.extraction", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.extraction", description=__doc__)
     parser.add_argument("clone", type=Path, help="a clone of Murrough-Foley/web-content-extraction-benchmark")
     parser.add_argument("--offset", type=int, default=0, choices=range(ONE_IN), metavar="N", help="another one in 20")
     parser.add_argument("--worst", type=int, default=0, metavar="N", help="list the N pages that lose most")

@@ -5,9 +5,14 @@ import pytest
 from tests.store.place import Place, keep, texts
 from tests.store.server import PASSWORD, ValkeyServer
 from tests.support.server import Response, Server, free_port
+from tests.support.settings import resolved
 from websearch.config import StoreSettings
-from websearch.store.connect import check
+from websearch.store import connect
 from websearch.store.database import StoreError
+
+
+def check(settings):
+    return connect.check(resolved({}, store=settings))
 
 
 def is_shared(url):
