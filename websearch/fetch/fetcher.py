@@ -18,7 +18,7 @@ from websearch.extract.download import extract
 from websearch.extract.model import Download, Page, PageError
 from websearch.fetch import excerpt
 from websearch.fetch.capacity import Capacity
-from websearch.fetch.download import Downloader, PageBudget
+from websearch.fetch.download import Downloader, PageBudget, parse_url
 from websearch.fetch.loader import PageLoader
 from websearch.fetch.model import FetchResult
 from websearch.fetch.page_request import Filters, PageRequest
@@ -74,6 +74,18 @@ class Fetcher:
             fetched = FetchResult(url, error=str(failure), code=failure.code)
         return replace(fetched, milliseconds=round((time.monotonic() - started) * 1000))
 
+    def objection(
+        self, url: str, allowed_domains: Sequence[str] = (), blocked_domains: Sequence[str] = ()
+    ) -> PageError | None:
+        """Return why the settings or the domain filters forbid fetching `url`, or None if they do not."""
+        if not self.enabled:
+            return PageError("Fetching pages is turned off (fetch.enabled).", "url_not_allowed")
+        filters = Filters(tuple(allowed_domains), tuple(blocked_domains))
+        try:
+            return self._page_request(filters, PageBudget(), str).objection(parse_url(url))
+        except PageError as error:
+            return error
+
     async def read(
         self,
         url: str,
@@ -107,7 +119,11 @@ class Fetcher:
         except Exception as error:
             return self._explain(error)
 
-    async def index_page(self, page: str, snippet: str, query: str, priority: int) -> PageIndex | None:
+    async def index_page(
+        self, page: str, snippet: str, query: str, priority: int, *, keywords: str = "", max_chars: int | None = None
+    ) -> PageIndex | None:
+        """Match a page against a query. Of a long page, at most `max_chars` are ranked."""
+        page = page[:max_chars]
         return await self._ranking(priority, index_page, page, snippet, query)
 
     async def pick(self, indexes: Mapping[int, PageIndex], max_chars: int) -> list[RankedPassage] | None:

@@ -24,6 +24,7 @@ class SearchError(Exception):
 class Query:
     text: str
     count: int | None = None
+    keywords: str = ""  # Words likely to stand in the answer. They rank passages and are never sent to a provider.
     type: str | None = None
     livecrawl: str | None = None
     max_chars: int | None = None

@@ -1,6 +1,6 @@
 """A web call and its surroundings, whichever dialect or client it came from."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -88,3 +88,5 @@ class CallContext:
     model: str = ""
     seen_urls: Container[str] = ()
     hide: Callable[[str], str] = str  # A model that has read its own key must not send it out.
+    # The tool results that the model can still see. A passage that stands in one is not sent again.
+    already_read: Callable[[], Sequence[MessageText]] = tuple

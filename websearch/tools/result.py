@@ -13,7 +13,12 @@ from websearch.search.rendering import render
 from websearch.tools.envelope import enveloped
 from websearch.tools.model import Call
 
-Detail = Literal["all", "snippets", "nothing"]  # How much of a result the model is given.
+# How much of a result the model is given. "best" makes room, and keeps the links and the best passages.
+# "snippets" leaves out the text of a search's pages, for a provider that objects to what they say.
+Detail = Literal["all", "best", "snippets", "nothing"]
+
+_CUT = "\n\n[These results were cut to fit. Fetch a page to read more of it.]"
+_SHORTEST_STEP_DOWN = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +38,24 @@ class ToolResult:
             return render(result, self.max_chars)
         return f"{one_line(result.title)}\n{result.url}\n\n{result.text}".strip()
 
-    def shortened(self, max_chars: int = limits.RETURNED_CHARS, snippets_only: bool = False) -> str:
-        """By default, what the model reads if the results come back with the client's next request."""
-        if (
-            isinstance(self.result, SearchResult)
-            and not self.result.error
-            and (snippets_only or len(self.text) > max_chars)
-        ):
-            return render(self.result, min(max_chars, self.max_chars), snippets_only)
-        return shorten(self.text, max_chars)
+    def shortened(self, max_chars: int = limits.RETURNED_CHARS) -> str:
+        """Return the best of the text within `max_chars`. If any is left out, the last line says so."""
+        result, room = self.result, max_chars - len(_CUT)
+        if len(self.text) <= max_chars or result.error or room < len(_CUT):
+            return shorten(self.text, max_chars)
+        if isinstance(result, SearchResult):
+            return render(result, room) + _CUT
+        return shorten(self.text, room) + _CUT
 
     def read_as(self, detail: Detail) -> str:
         """What the model reads at that level of detail."""
         if detail == "nothing" and not self.result.error:
             return f"The web {self.call.kind} succeeded, but its results are left out."
-        return self.text if detail == "all" else self.shortened(snippets_only=True)
+        if detail == "all":
+            return self.text
+        if detail == "snippets" and isinstance(self.result, SearchResult) and not self.result.error:
+            return render(self.result, min(self.max_chars, limits.RETURNED_CHARS), snippets_only=True)
+        return self.shortened(min(max(len(self.text) // 2, _SHORTEST_STEP_DOWN), limits.RETURNED_CHARS))
 
     def for_model(self, detail: Detail = "all") -> str:
         return enveloped(self.call.kind, self.call.target, self.read_as(detail), failed=bool(self.result.error))

@@ -31,17 +31,11 @@ class Toolbox:
 
     async def run(self, call: Call, context: CallContext, hosted: Hosted | None = None) -> ToolResult:
         hosted = hosted or Hosted(call.kind)
-        call = replace(call, arguments=jsons.parse(context.hide(jsons.encode(call.arguments))) or {})
-        if not call.target:
-            missing = "query" if call.kind == "search" else "url"
-            return self.refuse(
-                call, f"The call has no `{missing}`, or its arguments are not JSON.", "invalid_tool_input"
-            )
+        call = _masked(call, context)
+        if refusal := self._check_target(call, context):
+            return refusal
         if call.kind == "search":
             return self._done(call, await self._search(call, context, hosted), self._room(call, hosted))
-        rules = self.config.fetch
-        if rules.enabled and rules.urls == "seen" and call.target not in context.seen_urls:
-            return self.refuse(call, _UNSEEN, "url_not_in_prior_context")
         fetched = await self.fetcher.fetch(
             call.target,
             jsons.string(call.arguments.get("prompt")),
@@ -52,6 +46,27 @@ class Toolbox:
             hide=context.hide,
         )
         return self._done(call, fetched)
+
+    def objection(self, call: Call, context: CallContext, hosted: Hosted | None = None) -> ToolResult | None:
+        """Return the refusal that our own rules give a call, or None if it may run. Nothing is requested."""
+        hosted = hosted or Hosted(call.kind)
+        call = _masked(call, context)
+        refusal = self._check_target(call, context)
+        if refusal or call.kind == "search":
+            return refusal
+        error = self.fetcher.objection(call.target, hosted.allowed_domains, hosted.blocked_domains)
+        return self.refuse(call, str(error), error.code) if error else None
+
+    def _check_target(self, call: Call, context: CallContext) -> ToolResult | None:
+        """Refuse a call that names nothing, or a URL that has not appeared."""
+        if not call.target:
+            missing = "query" if call.kind == "search" else "url"
+            reason = f"The call has no `{missing}`, or its arguments are not JSON."
+            return self.refuse(call, reason, "invalid_tool_input")
+        rules = self.config.fetch
+        if call.kind == "fetch" and rules.enabled and rules.urls == "seen" and call.target not in context.seen_urls:
+            return self.refuse(call, _UNSEEN, "url_not_in_prior_context")
+        return None
 
     async def _search(self, call: Call, context: CallContext, hosted: Hosted) -> SearchResult:
         given = call.arguments
@@ -94,6 +109,11 @@ class Toolbox:
         logger.log(level, "websearch: %s %s: %s", call.kind, target, tool_result.summary)
         self.on_call(tool_result)
         return tool_result
+
+
+def _masked(call: Call, context: CallContext) -> Call:
+    """Return the call without the keys of its own request."""
+    return replace(call, arguments=jsons.parse(context.hide(jsons.encode(call.arguments))) or {})
 
 
 def _recency(value: object) -> str | None:
