@@ -50,6 +50,12 @@ class Pool:
         """The calls that have no worker yet."""
         return self._slots.waiting
 
+    def sibling(self) -> "Pool":
+        """Return a pool with a queue and slots of its own. The two take over each other's idle processes."""
+        pool = Pool(self._size, self._seconds)
+        pool._variables, pool._idle = self._variables, self._idle
+        return pool
+
     async def run(
         self,
         function: Callable[[*_Arguments], _Result],

@@ -1,6 +1,7 @@
 """What extraction takes and returns, and how reading a page fails."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,12 @@ class Download:
 class Page:
     text: str  # Markdown, for HTML.
     title: str = ""
-    date: str = ""
+    date: str = ""  # The latest that the page states, as YYYY-MM-DD.
     refresh: str = ""  # The absolute target of a prompt meta refresh, which is followed as a redirect.
     private: bool = False  # It took a credential or a private address, so no other process may be given it.
+    # For each name that a URL's fragment may hold, the offset in `text` of the line where that element starts.
+    anchors: Mapping[str, int] = field(default_factory=dict)
+    notice: str = ""  # Sentences that say what is missing and why, if `text` is only a part of the page.
 
 
 class PageError(Exception):

@@ -32,6 +32,10 @@ class Capacity:
         self.text_workers = self.pool("text", 2)
         self.pdf_workers = self.pool("pdf", 2)
         self.rank_workers = self.pool("rank", 1)
+        # Those serve searches. Fetches may be slow, so they queue apart.
+        self.fetch_text_workers = self._pools["fetch text"] = self.text_workers.sibling()
+        self.fetch_pdf_workers = self._pools["fetch pdf"] = self.pdf_workers.sibling()
+        self.fetch_rank_workers = self._pools["fetch rank"] = self.rank_workers.sibling()
 
     @asynccontextmanager
     async def search(self) -> AsyncIterator[None]:

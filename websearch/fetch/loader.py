@@ -1,5 +1,6 @@
 """Where a page comes from: the cache, a site reader or the page itself."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +20,7 @@ from websearch.store import Shelf, Store, key_of
 logger = logging.getLogger(__name__)
 
 _PAGES = Shelf("pages", 24_000_000)
-_FORMAT = 1  # Other releases share the store. Raise this when a Visit's fields or their meaning change.
+_FORMAT = 2  # Other releases share the store. Raise this when a LoadedPage's fields or their meaning change.
 _NOT_ASKED = "A search does not ask this site's reader."
 
 
@@ -39,9 +40,9 @@ class PageLoader:
             raise objection
         if loaded := await self._cached(url, page_request):
             return loaded, True
-        return await self._loads.share(
-            (str(url), page_request.filters, page_request.searching), lambda: self._load(url, page_request)
-        ), False
+        key = (str(url), page_request.filters, page_request.searching)
+        async with asyncio.timeout(self._config.fetch.timeout):
+            return await self._loads.share(key, lambda: self._load(url, page_request)), False
 
     def batch_reader(self, url: httpx.URL) -> SiteReader | None:
         return next((each for each in self._readers if each.in_search == "if refused" and each.claims(url)), None)

@@ -15,6 +15,7 @@ class FetchResult:
     code: str = ""  # On failure, one of the hosted fetch tool's error codes.
     cached: bool = False
     milliseconds: int = 0
+    date: str = ""  # The latest that the page states.
 
 
 @dataclass(frozen=True)
@@ -23,18 +24,26 @@ class LoadedPage:
     urls: tuple[str, ...]  # Callers' filters apply to them all. The last is where the page is.
     reader_failure: str = ""  # Why this is the plain page, although its site has a reader.
 
+    @property
+    def notice(self) -> str:
+        """What the model must know before it reads any part of the text, or nothing."""
+        if self.reader_failure:
+            return f"{self.page.notice} This is the plain page. {self.reader_failure}".strip()
+        return self.page.notice
+
     def packed(self) -> bytes:
-        """A line of JSON, then the text, which is too long to be worth escaping."""
-        head = jsons.encode([self.page.title, self.page.date, self.page.private, self.reader_failure, *self.urls])
-        return f"{head}\n{self.page.text}".encode()
+        """Return a line of JSON and then the text, which is too long to be worth escaping."""
+        page = self.page
+        head = [page.title, page.date, page.private, page.anchors, page.notice, self.reader_failure, *self.urls]
+        return f"{jsons.encode(head)}\n{page.text}".encode()
 
     @classmethod
     def unpacked(cls, data: bytes) -> "LoadedPage | None":
-        """None for what another release packed in another way."""
+        """Return None for what another release packed in another way."""
         head, _, text = data.decode(errors="replace").partition("\n")
         match jsons.loads(head):
-            case [str(title), str(date), bool(private), str(reader_failure), *urls] if urls and jsons.strings(urls) == (
-                *urls,
-            ):
-                return cls(Page(text, title, date, private=private), tuple(urls), reader_failure)
+            case [str(title), str(date), bool(private), dict(anchors), str(notice), str(reader_failure), *urls]:
+                if urls and all(isinstance(url, str) for url in urls):
+                    page = Page(text, title, date, private=private, anchors=anchors, notice=notice)
+                    return cls(page, tuple(urls), reader_failure)
         return None
