@@ -17,10 +17,16 @@ def summary(counts: Counts, watches_loopback: bool = True, may_yet: bool = False
         parts.append(_calls(counts.fetches, counts.failed_fetches, "fetch"))
     if counts.pages_unread:
         parts.append(f"{counts.pages_unread} of {counted(counts.pages_unread + counts.pages_read, 'page')} unread")
+    if counts.calls_handed_over:
+        parts.append(f"{counted(counts.calls_handed_over, 'web call')} handed to the CLI's own tools")
     sentences = [", ".join(parts)]
     sent, received = counts.follow_up_input_tokens, counts.follow_up_output_tokens
     if sent or received:
         sentences.append(f"Follow-ups used {sent:,} input and {received:,} output tokens")
+    if counts.calls_denied:
+        sentences.append(f"{counted(counts.calls_denied, 'web call')} not run: {counts.last_denial}")
+    if counts.results_cut:
+        sentences.append(f"The results of {counted(counts.results_cut, 'call')} were cut, as the provider refused more")
     if counts.first_failure:
         sentences.append(f"First failure: {counts.first_failure}")
     elif counts.first_unread:

@@ -19,6 +19,7 @@ from websearch.turn.steps import FollowUpSent, Note, Step, Tokens
 
 KEY = "websearch"
 NOT_RUN_KEY = "websearch_not_run"  # For a turn without a web call: why what looked like one was not run.
+PASSED_ON_KEY = "websearch_passed_on"  # For a side request that the proxy did not answer: why.
 _CLIENT_LEFT = "The client left before the turn ended."
 _GIVES = {"all": "with the results", "snippets": "with snippets only", "nothing": "without the results"}
 _GOT = {"snippets": "the model got snippets only", "nothing": "the model got none of this"}

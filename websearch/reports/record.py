@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from websearch.common.redaction import Credentials
+from websearch.reports.status import Counts
+from websearch.tools.model import Call
 from websearch.tools.result import ToolResult
 from websearch.turn.reply import Reply
 from websearch.turn.request import ModelRequest
@@ -19,6 +21,8 @@ class TurnRecord:
     failure: str = ""  # Why the turn ended in an error, without keys.
     client_left: bool = False
     delivered: Deliveries = field(default_factory=dict)
+    started: Sequence[Call] = ()  # A side request's calls, whether or not they have ended.
+    running: bool = False  # The turn has not ended, and these are its steps so far.
 
     @property
     def tool_results(self) -> list[ToolResult]:
@@ -38,6 +42,13 @@ class TurnRecord:
             total += max(end - max(start, reached), 0)
             reached = max(reached, end)
         return round(total * 1000)
+
+    def add_to(self, counts: Counts) -> None:
+        """Count what only the whole turn tells. Searches and fetches are counted as each one ends."""
+        tokens = self.follow_up_tokens
+        counts.follow_up_input_tokens += tokens.input
+        counts.follow_up_output_tokens += tokens.output
+        counts.results_cut += sum(detail in ("snippets", "nothing") for detail in self.delivered.values())
 
     def given(self, tool_result: ToolResult) -> str | None:
         """What of it reached the model, or the client that passes it on. None if nothing is known to have."""

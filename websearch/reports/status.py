@@ -26,6 +26,10 @@ class Counts:
     pages_unread: int = 0
     first_failure: str = ""  # Of a search or a fetch, with its cure.
     first_unread: str = ""
+    calls_handed_over: int = 0  # To the CLI's own tools.
+    calls_denied: int = 0  # By the user's rules.
+    last_denial: str = ""  # Why, as a sentence.
+    results_cut: int = 0  # The model got less of these than was found, since its provider refused more.
     follow_up_input_tokens: int = 0
     follow_up_output_tokens: int = 0
     watched: list[str] = field(default_factory=list)  # Beyond the hosts in the settings.
@@ -55,6 +59,8 @@ class Counts:
             later.first_failure = self.first_failure
         if later.pages_unread:
             later.first_unread = self.first_unread
+        if later.calls_denied:
+            later.last_denial = self.last_denial
         return later
 
 

@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from mitmproxy import http
@@ -23,10 +23,21 @@ from websearch.turn.verdict import verdict_of
 logger = logging.getLogger(__name__)
 
 _PREAMBLE = re.compile(r"^The request that [^:]*failed: ")
+_AT_NATIVE_HOST = "It was passed on, since its host is in `intercept.native_hosts`."
+_SELF_SUFFICIENT = "It was passed on, since the client gets a search there and no search provider is configured."
 _NO_KEY = (
     "Replayed without its key, which a saved flow, a copy or another host never gets. "
     "Type it over [redacted] in the request, and replay again."
 )
+
+
+def follow(flow: http.HTTPFlow, record: Callable[[], TurnRecord], body: Callable[[], bytes] | None = None) -> None:
+    """Show a running turn, given the means to get its record and its streamed reply so far. `attach` ends this."""
+
+
+def note_passed_on(flow: http.HTTPFlow, native: bool) -> None:
+    """Record why the proxy leaves a side request to the service that it is addressed to."""
+    flow.metadata[flow_metadata.PASSED_ON_KEY] = _AT_NATIVE_HOST if native else _SELF_SUFFICIENT
 
 
 def attach(flow: http.HTTPFlow, record: TurnRecord) -> None:
