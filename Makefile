@@ -1,8 +1,9 @@
 # Every target does its own set-up. docs/development.md describes them.
 
 VENV ?= .venv
-PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+# Python 3.11 is the last choice: it is held to mitmproxy 11.0, whose dependencies lack security fixes.
+PYTHON ?= $(shell for minor in 12 11; do for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c "import sys; sys.exit(sys.version_info < (3, $$minor))" 2>/dev/null && echo $$python && exit; done; done)
 
 BIN := $(VENV)/bin
 PINS = constraints/python$$($(BIN)/python -c 'import sys; print(3.11 if sys.version_info < (3, 12) else 3.12)').txt

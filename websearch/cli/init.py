@@ -1,5 +1,7 @@
 """`websearch init`: write the commented settings file."""
 
+import os
+from functools import partial
 from pathlib import Path
 
 from websearch import config
@@ -12,7 +14,7 @@ def init(explicit: str | None) -> int:
     text = COMMENTED_CONFIG.read_bytes()
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with target.open("xb") as file:
+        with open(target, "xb", opener=partial(os.open, mode=0o600)) as file:  # Users write keys into it.
             file.write(text)
     except FileExistsError:
         raise CommandError(f"{target} exists already, and was left as it is") from None

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from websearch import clients
 from websearch.cli.output import show, tell
 from websearch.clients.discovery import base_url, folder
+from websearch.common.outbound import CA_VARIABLES
 from websearch.common.paths import state_folder
 from websearch.common.redaction import MASK
 from websearch.common.text import one_line
@@ -21,7 +22,6 @@ from websearch.config import ConfigError, load
 from websearch.config.registry import FLAGS, PROVIDER_VARIABLE
 from websearch.config.resolution import resolve, users_variables
 from websearch.launcher.asking import ask_proxy, listener_at
-from websearch.launcher.certificates import CA_VARIABLES
 from websearch.launcher.environment import PROXY_VARIABLES
 from websearch.launcher.errors import CommandError
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import httpx
 
-from websearch.common.hosts import is_loopback
+from websearch.common.hosts import is_loopback, matches, under
 from websearch.common.redaction import secrets_in_url
 
 logger = logging.getLogger(__name__)
@@ -18,9 +18,24 @@ logger = logging.getLogger(__name__)
 for _library in ("httpx", "httpcore"):
     logging.getLogger(_library).setLevel(logging.WARNING)
 
+# Where the CLIs, and the libraries that they are built on, are told of a company's CA.
+CA_VARIABLES = (
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "CODEX_CA_CERTIFICATE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+)
+
 
 def port_of(url: httpx.URL) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
+
+
+def _is_listed(host: str, no_proxy: str) -> bool:
+    """Return whether a NO_PROXY list covers `host`. A name covers its subdomains, and a network its addresses."""
+    entries = no_proxy.replace(",", " ").split()
+    return matches(entries, host) or any(under(entry.lstrip("."), host) for entry in entries)
 
 
 @dataclass(frozen=True)
@@ -47,7 +62,7 @@ class Route:
         return any(port == own_port and own_host in (host, *everywhere) for own_host, own_port in self.listening)
 
     def bypasses_upstream(self, host: str) -> bool:
-        return bool(self.direct and urllib.request.proxy_bypass_environment(host, {"no": self.direct}))  # type: ignore[attr-defined]
+        return _is_listed(host, self.direct)
 
     def proxy_for(self, url: httpx.URL) -> str | None:
         """The proxy that a request to `url` goes through, or None to connect directly."""
@@ -57,10 +72,16 @@ class Route:
             return None if self.bypasses_upstream(url.host) else self.upstream
         proxies = urllib.request.getproxies_environment()
         proxy = proxies.get(url.scheme) or proxies.get("all")
-        if not proxy or urllib.request.proxy_bypass_environment(url.host):  # type: ignore[attr-defined]
+        if not proxy or _is_listed(url.host, proxies.get("no", "")):
             return None
         proxy = proxy if "://" in proxy else f"http://{proxy}"
         return None if self.is_self(httpx.URL(proxy)) else proxy
+
+    def through(self, proxy: str | None) -> httpx.Proxy | None:
+        """Return what `proxy_for` named as httpx takes it. A proxy that speaks TLS is verified like any server."""
+        if proxy is None:
+            return None
+        return httpx.Proxy(proxy, ssl_context=self.tls if httpx.URL(proxy).scheme == "https" else None)
 
     @cached_property
     def tls(self) -> ssl.SSLContext:
@@ -68,10 +89,12 @@ class Route:
         if self.insecure:
             return httpx.create_ssl_context(verify=False)
         context = httpx.create_ssl_context(trust_env=False)
+        # Python 3.13 would refuse the roots of some inspecting proxies, which curl and the CLIs accept.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         for name, file, folder in (
             ("ssl_verify_upstream_trusted_ca", self.ca_file, None),
             ("ssl_verify_upstream_trusted_confdir", None, self.ca_dir),
-            ("SSL_CERT_FILE", os.getenv("SSL_CERT_FILE"), None),
+            *((variable, os.getenv(variable), None) for variable in CA_VARIABLES),
             ("SSL_CERT_DIR", None, os.getenv("SSL_CERT_DIR")),
         ):
             try:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import certifi
 
+from websearch.common.outbound import CA_VARIABLES
 from websearch.common.paths import state_folder
 from websearch.launcher.errors import CommandError
 from websearch.launcher.mitmproxy_process import start_mitmproxy, stop_mitmproxy
@@ -22,8 +23,7 @@ _CA_FILE = "mitmproxy-ca.pem"
 # These add to a client's roots.
 _ADDING = ("NODE_EXTRA_CA_CERTS",)
 # These replace the roots or outrank one that does, so they must hold the roots as well.
-_REPLACING = ("SSL_CERT_FILE", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-CA_VARIABLES = _ADDING + _REPLACING
+_REPLACING = tuple(name for name in CA_VARIABLES if name not in _ADDING)
 
 
 def ca_folder() -> Path:
