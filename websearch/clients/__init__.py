@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import PurePath
@@ -17,6 +17,7 @@ from websearch.clients.gemini import GEMINI_CLI, QWEN_CODE
 from websearch.clients.hermes import HERMES
 from websearch.clients.opencode import KILO, OPENCODE
 from websearch.clients.pi import PI
+from websearch.clients.rules import LaunchRules, WebRules
 from websearch.common.jsons import Json
 
 CLIENTS = (CLAUDE_CODE, OPENCODE, CODEX, QWEN_CODE, GEMINI_CLI, PI, COPILOT_CLI, CLINE, KILO, HERMES)
@@ -26,6 +27,10 @@ HOUSEKEEPING = tuple(opening for client in CLIENTS for opening in client.houseke
 
 
 _BY_PROGRAM = {program: client for client in CLIENTS for program in client.programs}
+_BY_TITLE = {client.title: client for client in CLIENTS}
+_BY_PROMPT_LINE = {line: client for client in CLIENTS for line in client.prompt_lines}
+_PROMPT_LINE = re.compile(f"^(?:{'|'.join(map(re.escape, _BY_PROMPT_LINE))})", re.MULTILINE)
+_USER_AGENTS = [(re.compile(rf"(?<![\w-]){client.user_agent}"), client) for client in CLIENTS if client.user_agent]
 _KNOWN_FAILURES = [each for client in CLIENTS for each in client.known_failures]
 _VERSION_OR_SUFFIX = re.compile(r"(?<=\w)(?:@[^/]*|\.(?:exe|cmd|bat|ps1|sh|[cm]?js))$", re.IGNORECASE)
 # These start a program as it is. Any other may point it at a provider of its own, as a router does.
@@ -73,11 +78,57 @@ def cures_for(request_body: bytes) -> list[str]:
     return [each.cure for each in possible if re.search(re.escape(each.words) + each.pattern, request_body)]
 
 
-def title_of(headers: Mapping[str, str]) -> str:
-    """Of the CLI that sent a request, if it names itself."""
+def _named_by(headers: Mapping[str, str]) -> Client | None:
     agent = headers.get("user-agent", "").lower()
-    named = (client for client in CLIENTS if client.user_agent and re.search(rf"(?<![\w-]){client.user_agent}", agent))
-    return next((client.title for client in named), "")
+    return next((client for pattern, client in _USER_AGENTS if pattern.search(agent)), None)
+
+
+def _known_by(system_prompt: str) -> Client | None:
+    """Return the CLI whose line comes first, since a project's own instructions, which may name another, follow it."""
+    line = _PROMPT_LINE.search(system_prompt)
+    return _BY_PROMPT_LINE[line[0]] if line else None
+
+
+def title_of(headers: Mapping[str, str]) -> str:
+    """Return the title of the CLI that sent a request, if it names itself."""
+    client = _named_by(headers)
+    return client.title if client else ""
+
+
+def web_rules(headers: Mapping[str, str], system_prompt: Callable[[], str], launch: LaunchRules) -> WebRules:
+    """Return the rules for a request. `system_prompt` is called only if the headers do not name a CLI."""
+    client = _named_by(headers) or _known_by(system_prompt())
+    offered = tuple(_offered_to(client, headers, launch))
+    if client is None:
+        return WebRules(offered=offered)
+    if client.title != launch.client:
+        launch = LaunchRules()
+    return WebRules(
+        client=client.title,
+        own_tools=client.own_tools,
+        expected=frozenset((*client.expects_tools(headers), *launch.switched_on)),
+        denied=launch.denied,
+        sandboxed=client.sandboxed or launch.sandboxed,
+        offered=offered,
+        hosted_tools=client.hosted_tools,
+    )
+
+
+def offered_tools(headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
+    """Return the kinds of tool that a request may have to be offered, as far as its headers tell.
+
+    Some CLIs send only their SDK's User-Agent, as their children may. `WebRules.offered` settles those cases.
+    """
+    client = _named_by(headers)
+    launched = _BY_TITLE.get(launch.client)
+    return _offered_to(client or launched, headers, launch)
+
+
+def _offered_to(client: Client | None, headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
+    kinds = [*launch.offered, *wanted_tools(headers)]
+    if client and client.title == launch.client:
+        kinds += client.offers
+    return list(dict.fromkeys(kinds))
 
 
 def wanted_tools(headers: Mapping[str, str]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from websearch.clients.discovery import ClientSettings
+from websearch.clients.rules import OwnTool
 from websearch.common.jsons import Json
 
 
@@ -44,9 +45,19 @@ class Client:
     search_hosts: tuple[str, ...] = ()  # What that tool then calls.
     flags: Callable[[Sequence[str]], Sequence[str]] = lambda _: ()  # To add, given its command line.
 
-    # For the proxy, which cannot tell clients apart and so applies these of them all:
+    # For the proxy, to tell that a request is this CLI's:
     user_agent: str = ""  # In lower case, how a word of its User-Agent starts.
-    wants_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()  # To be offered, given a turn's headers.
+    prompt_lines: tuple[str, ...] = ()  # How a line of its system prompt starts, which a router passes on.
+
+    # For the proxy, about a request of this CLI's:
+    own_tools: tuple[OwnTool, ...] = ()
+    hosted_tools: tuple[str, ...] = ()  # Its names for a web tool that the provider would run.
+    # Given a turn's headers: the kinds of tool that it shows unless they are denied, and those to be offered to it.
+    expects_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()
+    wants_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()
+    sandboxed: bool = False  # By default its commands cannot reach the network.
+
+    # For the proxy, which applies these of all CLIs to every request:
     session_headers: tuple[str, ...] = ()
     session_in_body: Callable[[Json], str] = lambda _: ""
     housekeeping: tuple[str, ...] = ()  # How its prompts for titles, summaries and the like open.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from websearch.clients.base import Client, Daemon, KnownFailure
 from websearch.clients.discovery import ClientSettings, folder, upwards
+from websearch.clients.rules import OwnTool, positive, url_and_prompt
 from websearch.common import jsons
 from websearch.common.jsons import Json
 
@@ -46,10 +47,30 @@ def _session(body: Json) -> str:
     return jsons.text_at(jsons.loads(user), "session_id") or user.partition("_session_")[2]
 
 
+def _search_arguments(query: str, given: Json) -> Json:
+    """Return the query with at most one list of domains, since the tool refuses a call that has both."""
+    for key in ("allowed_domains", "blocked_domains"):
+        if domains := jsons.strings(given.get(key)):
+            return {"query": query, key: list(domains)}
+    return {"query": query}
+
+
+def _fetch_arguments(url: str, given: Json) -> Json:
+    return url_and_prompt(url, given) | positive(given, "offset")
+
+
 CLAUDE_CODE = Client(
     title="Claude Code",
     programs=("claude", "claude-code"),
     user_agent="claude-cli",
+    prompt_lines=(
+        "x-anthropic-billing-header: cc_version=",
+        "You are Claude Code, Anthropic's official CLI",
+        "You are a Claude agent, built on Anthropic's Claude Agent SDK",
+        "This is Claude Code, an AI-powered CLI tool",  # As claudish rewrites it.
+    ),
+    own_tools=(OwnTool("search", "WebSearch", _search_arguments), OwnTool("fetch", "WebFetch", _fetch_arguments)),
+    expects_tools=lambda _: ("search", "fetch"),
     ca_variables=("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
     base_url_variables=_URL_VARIABLES,
     read_settings=_read_settings,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from websearch.clients.base import Client, Daemon
 from websearch.clients.discovery import ClientSettings, base_url, folder
+from websearch.clients.rules import OwnTool, query_only, url_and_prompt
 from websearch.common import jsons
 
 _AROUND_ANY_PROXY = ("localhost", "127.0.0.1", "::1")
@@ -33,6 +34,12 @@ def _read_settings(found: ClientSettings) -> None:
 CLINE = Client(
     title="Cline",
     programs=("cline",),
+    prompt_lines=("You are Cline,",),
+    own_tools=(
+        OwnTool("search", "web_search", query_only),
+        OwnTool("fetch", "fetch_web_content", lambda url, given: {"requests": [url_and_prompt(url, given)]}),
+    ),
+    expects_tools=lambda _: ("fetch",),
     ca_variables=("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
     read_settings=_read_settings,
     offers=("search",),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from websearch.clients.base import Client, Daemon
@@ -48,6 +48,10 @@ def _read_settings(found: ClientSettings) -> None:
     found.may_be_local |= "--oss" in found.command
 
 
+def _is_lite(headers: Mapping[str, str]) -> bool:
+    return headers.get(_LITE) == "true"
+
+
 CODEX = Client(
     title="Codex",
     programs=("codex",),
@@ -62,7 +66,11 @@ CODEX = Client(
         stop="codex app-server daemon stop",
         unless=("--no-daemon", "exec", "e", "review"),
     ),
-    wants_tools=lambda headers: ("search", "fetch") if headers.get(_LITE) == "true" else (),
+    prompt_lines=("You are a coding agent running in the Codex CLI", "You are Codex,"),
+    hosted_tools=("web_search", "web"),  # The second is the namespace of its standalone search.
+    expects_tools=lambda headers: () if _is_lite(headers) else ("search", "fetch"),
+    wants_tools=lambda headers: ("search", "fetch") if _is_lite(headers) else (),
+    sandboxed=True,
     session_headers=("session-id", "session_id"),
     session_in_body=lambda body: jsons.text_at(body, "prompt_cache_key"),
     housekeeping=("Generate a concise, single-line task title", "You are performing a CONTEXT CHECKPOINT COMPACTION"),

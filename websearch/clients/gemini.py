@@ -5,6 +5,7 @@ from pathlib import Path
 
 from websearch.clients.base import Client
 from websearch.clients.discovery import ClientSettings, folder, upwards
+from websearch.clients.rules import OwnTool, query_only, url_and_prompt
 from websearch.common import jsons
 from websearch.common.jsons import Json
 
@@ -59,6 +60,9 @@ QWEN_CODE = Client(
     title="Qwen Code",
     programs=("qwen", "qwen-code"),
     user_agent="qwencode",
+    prompt_lines=("You are Qwen Code,",),
+    own_tools=(OwnTool("search", "web_search", query_only), OwnTool("fetch", "web_fetch", url_and_prompt)),
+    expects_tools=lambda _: ("fetch",),
     ca_variables=("NODE_EXTRA_CA_CERTS",),
     base_url_variables=_QWEN_URL_VARIABLES,
     read_settings=_read_qwen_settings,

@@ -4,6 +4,7 @@ import os
 
 from websearch.clients.base import Client
 from websearch.clients.discovery import ClientSettings, folder
+from websearch.clients.rules import OwnTool, query_only
 from websearch.common import jsons
 
 _URL_VARIABLES = ("OPENAI_BASE_URL", "OPENROUTER_BASE_URL")
@@ -30,6 +31,11 @@ def _read_settings(found: ClientSettings) -> None:
 HERMES = Client(
     title="Hermes",
     programs=("hermes", "hermes-agent"),
+    prompt_lines=("You are Hermes Agent,", "You run on Hermes Agent"),  # A SOUL.md replaces the first.
+    own_tools=(
+        OwnTool("search", "web_search", query_only),
+        OwnTool("fetch", "web_extract", lambda url, _: {"urls": [url]}),
+    ),
     ca_variables=("SSL_CERT_FILE",),
     base_url_variables=_URL_VARIABLES,
     read_settings=_read_settings,

@@ -1,13 +1,18 @@
 """opencode, and its fork Kilo."""
 
 import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from websearch.clients.base import Client
 from websearch.clients.discovery import ClientSettings, folder, upwards
+from websearch.clients.rules import OwnTool, query_only, url_only
 from websearch.common import jsons
 
 URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")  # Its SDKs read them.
+_OWN_TOOLS = (OwnTool("search", "websearch", query_only), OwnTool("fetch", "webfetch", url_only))
+_VERSION_2_AGENT = re.compile(r"opencode/[a-z]+/(?![01]\.)\d")  # With its release channel: opencode/latest/2.2.5/cli
 
 
 def read_settings(found: ClientSettings, name: str = "opencode") -> None:
@@ -35,10 +40,18 @@ def _provider_of(model: object) -> str:
     return jsons.string(model).partition("/")[0]
 
 
+def _expected_tools(headers: Mapping[str, str]) -> tuple[str, ...]:
+    """Version 1 has a search tool only with its switch, and version 2 has one by default."""
+    return ("search", "fetch") if _VERSION_2_AGENT.search(headers.get("user-agent", "")) else ("fetch",)
+
+
 OPENCODE = Client(
     title="opencode",
     programs=("opencode", "opencode-ai"),
     user_agent="opencode",
+    prompt_lines=("You are opencode,", "You are OpenCode,"),
+    own_tools=_OWN_TOOLS,
+    expects_tools=_expected_tools,
     ca_variables=("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
     base_url_variables=URL_VARIABLES,
     read_settings=read_settings,
@@ -57,6 +70,9 @@ KILO = Client(
     title="Kilo",
     programs=("kilo", "kilocode", "@kilocode/cli"),
     user_agent="kilo",
+    prompt_lines=("You are Kilo,", "You are Kilo Code,"),
+    own_tools=_OWN_TOOLS,
+    expects_tools=lambda _: ("fetch",),
     ca_variables=("NODE_EXTRA_CA_CERTS",),
     base_url_variables=URL_VARIABLES,
     read_settings=lambda found: read_settings(found, "kilo"),

@@ -20,6 +20,7 @@ PI = Client(
     title="pi",
     programs=("pi", "pi-coding-agent"),
     user_agent="pi/",
+    prompt_lines=("You are a coding assistant running inside pi,",),
     ca_variables=("NODE_EXTRA_CA_CERTS",),
     read_settings=_read_settings,
     offers=("search", "fetch"),

@@ -9,7 +9,19 @@ from websearch.clients.rules import LaunchRules
 
 def add_to(loader: addonmanager.Loader) -> None:
     loader.add_option("websearch_offer", Sequence[str], [], "Tools to add to requests that lack them: search, fetch.")
+    loader.add_option("websearch_client", str, "", "The title of the CLI that the launcher started.")
+    loader.add_option("websearch_switched_on", Sequence[str], [], "Tools that a switch gives that CLI: search, fetch.")
+    loader.add_option("websearch_denied", Sequence[str], [], "Tools that are denied to that CLI, each as KIND:REASON.")
+    loader.add_option("websearch_sandboxed", bool, False, "Whether that CLI runs its commands in a sandbox.")
 
 
 def current_rules() -> LaunchRules:
-    return LaunchRules(offered=tuple(ctx.options.websearch_offer))
+    options = ctx.options
+    denials = (each.partition(":") for each in options.websearch_denied)
+    return LaunchRules(
+        offered=tuple(options.websearch_offer),
+        client=options.websearch_client,
+        switched_on=tuple(options.websearch_switched_on),
+        denied={kind: reason for kind, _, reason in denials},
+        sandboxed=options.websearch_sandboxed,
+    )
