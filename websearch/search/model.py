@@ -65,6 +65,8 @@ class Hit:
     date: str = ""
     page_text: str = ""  # Set by backends that return the page, so that it is not fetched again.
     passages: tuple[HitPassage, ...] = ()  # In page order.
+    unread: str = ""  # Why a result that was to be read has only its snippet.
+    notice: str = ""  # What to know of its passages, such as that they come from only a part of the page.
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ READING_SECONDS = 2.0  # For each site.
 _HEAD_START_SECONDS = 0.03  # For the query, before workers start and take the CPU.
 _BACKENDS: dict[type[Entry], type[HttpBackend]] = {McpEntry: Mcp, ApiEntry: Searxng, JsonEntry: JsonApi}
 _SEARCHES = Shelf("searches", 8_000_000)
-_FORMAT = 1  # Other releases share the store. Raise this when the meaning of a Found's fields changes.
+_FORMAT = 2  # Other releases share the store. Raise this when the meaning of a SearchResult's fields changes.
 _CROWDED = "too many searches are running at once for the proxy's CPU or its open files (`ulimit -n`); try again"
 _NO_PROVIDER = (
     "no search provider is configured: set SEARXNG_URL, add one under websearch.providers in config.yaml, "

@@ -22,7 +22,7 @@ def load(name, corpus=None):
     queries = data["queries"]
     folder = corpus or CACHE
     if not corpus and not all((folder / query["gold"]).exists() for query in queries):
-        _unpack(data["packages"], folder)
+        unpack(data["packages"], folder)
     if missing := [query["gold"] for query in queries if not (folder / query["gold"]).exists()]:
         sys.exit(f"{folder} lacks {missing[0]}. Set {name} needs Debian 12's {', '.join(data['packages'])}.")
     for manual, pattern in data.get("manuals", {}).items():
@@ -38,7 +38,7 @@ def _letters(text):
     return re.sub(r"[\W_]", "", text.lower())
 
 
-def _unpack(packages, folder):
+def unpack(packages, folder):
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as downloads:
         Path(downloads).chmod(0o777)  # Run as root, apt downloads as another user.

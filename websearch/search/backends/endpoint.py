@@ -126,7 +126,8 @@ class Endpoint:
 
     def _connection(self) -> httpx.AsyncHTTPTransport:
         try:
-            return httpx.AsyncHTTPTransport(self._route.tls, trust_env=False, limits=_ONE_CONNECTION, proxy=self._proxy)
+            proxy = self._route.through(self._proxy)
+            return httpx.AsyncHTTPTransport(self._route.tls, trust_env=False, limits=_ONE_CONNECTION, proxy=proxy)
         except (ImportError, ValueError):
             raise self.failure("cannot be reached by this kind of proxy: use an http:// one, or NO_PROXY") from None
 
