@@ -154,7 +154,7 @@ def _ask_local_proxy(value: str) -> ProxyDescription | None:
 def _ask(url: str, route: Route) -> int | str:
     """The status of a request that carries no key, or why there was none."""
     try:
-        proxy = route.proxy_for(httpx.URL(url))
+        proxy = route.through(route.proxy_for(httpx.URL(url)))
         with httpx.stream("GET", url, proxy=proxy, verify=route.tls, trust_env=False, timeout=SEARCH_SECONDS) as reply:
             return reply.status_code
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:

@@ -81,7 +81,8 @@ def run(arguments: argparse.Namespace, config_path: Path | None) -> int:
         elif not status.came_through and files.disk_is_full():
             tell(f"nothing was counted. Log: {files.log}")
         else:
-            tell(f"{summary(status, environment.watches_loopback, may_yet=bool(launched.left))}. Log: {files.log}")
+            watches_every_port = environment.watches_loopback and not environment.found.local_ports
+            tell(f"{summary(status, watches_every_port, may_yet=bool(launched.left))}. Log: {files.log}")
     return exit_status
 
 

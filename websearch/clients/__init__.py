@@ -12,7 +12,7 @@ from websearch.clients.claude import CLAUDE_CODE
 from websearch.clients.cline import CLINE
 from websearch.clients.codex import CODEX
 from websearch.clients.copilot import COPILOT_CLI
-from websearch.clients.discovery import ClientSettings
+from websearch.clients.discovery import ClientCertificate, ClientSettings
 from websearch.clients.gemini import GEMINI_CLI, QWEN_CODE
 from websearch.clients.hermes import HERMES
 from websearch.clients.opencode import KILO, OPENCODE
@@ -23,6 +23,7 @@ from websearch.common.jsons import Json
 CLIENTS = (CLAUDE_CODE, OPENCODE, CODEX, QWEN_CODE, GEMINI_CLI, PI, COPILOT_CLI, CLINE, KILO, HERMES)
 
 BASE_URL_VARIABLES = tuple(dict.fromkeys(name for client in CLIENTS for name in client.base_url_variables))
+CERTIFICATE_VARIABLES = tuple(name for client in CLIENTS for name in client.certificate_variables)
 HOUSEKEEPING = tuple(opening for client in CLIENTS for opening in client.housekeeping)
 
 
@@ -65,12 +66,20 @@ def discover(client: Client | None, command: Sequence[str] = (), program: str = 
         found.provider_url(os.getenv(name), name)
     if client:
         client.read_settings(found)
+    for each in (client,) if client else CLIENTS:
+        found.client_certificate = found.client_certificate or _client_certificate(each, found)
     first = next((word for word in command if word not in _RUNNERS and not word.startswith("-")), None)
-    found.may_be_local |= client is None or (first is not None and named_in([first]) is not client)
+    found.any_port_may_serve |= client is None or (first is not None and named_in([first]) is not client)
     with suppress(OSError), open(program, "rb") as file:
         if (start := file.read(_SCRIPT_BYTES)).startswith(b"#!") and b"sh" in start.partition(b"\n")[0]:
             found.mentions(start.decode(errors="replace"))  # The user's wrapper, under the CLI's name.
     return found
+
+
+def _client_certificate(client: Client, found: ClientSettings) -> ClientCertificate | None:
+    variables = {**os.environ, **{each.name: each.value for each in found.overrides}}
+    values = [variables.get(name, "") for name in client.certificate_variables]
+    return ClientCertificate(*values) if values and values[0] else None
 
 
 def cures_for(request_body: bytes) -> list[str]:

@@ -37,6 +37,7 @@ class Client:
     # For the launcher:
     ca_variables: tuple[str, ...]  # Any one of these makes it trust a CA. The first is the one to advise.
     base_url_variables: tuple[str, ...] = ()
+    certificate_variables: tuple[str, ...] = ()  # They name its client certificate, the key and the key's passphrase.
     read_settings: Callable[[ClientSettings], None] = lambda _: None
     offers: tuple[str, ...] = ()  # The kinds of web tool that it lacks.
     hidden_variables: tuple[str, ...] = ()  # With these it would search around us.

@@ -73,6 +73,7 @@ CLAUDE_CODE = Client(
     expects_tools=lambda _: ("search", "fetch"),
     ca_variables=("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
     base_url_variables=_URL_VARIABLES,
+    certificate_variables=("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"),
     read_settings=_read_settings,
     daemon=Daemon(
         "Claude Code's daemon for background sessions",

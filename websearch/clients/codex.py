@@ -45,7 +45,8 @@ def _read_settings(found: ClientSettings) -> None:
         elif key.startswith("model_providers"):
             for url in re.findall(r"""base_url\s*=\s*["']([^"']+)""", setting):
                 found.provider_url(url, "-c")
-    found.may_be_local |= "--oss" in found.command
+    if "--oss" in found.command:
+        found.provider_name("ollama", "lmstudio")
 
 
 def _is_lite(headers: Mapping[str, str]) -> bool:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,8 +24,16 @@ _MOST_BYTES = 20_000_000
 
 _VARIABLE = re.compile(r"\{env:(\w+)\}|\$\{(\w+)\}|\$(\w+)")
 _URL = re.compile(r"https?://[^\s\"',;}]+")
-# Providers that CLIs know by name, at an address on this machine.
-_LOCAL_NAME = re.compile(r"ollama(?![-_]cloud)|lm[-_ ]?studio|llama[-_.]?cpp|vllm|litellm|atomic-chat|\blocal\b")
+# Providers that CLIs know by name, each with the port on this machine that it has unless a URL says otherwise.
+_USUAL_PORTS = {
+    r"ollama(?![-_]cloud)": 11434,
+    r"lm[-_ ]?studio": 1234,
+    r"llama[-_.]?cpp": 8080,
+    r"vllm": 8000,
+    r"litellm": 4000,
+    r"atomic-chat": 1337,
+}
+_MOVING_VARIABLES = ("OLLAMA_HOST", "OLLAMA_BASE_URL", "LM_BASE_URL", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT")
 
 
 class BaseUrl(NamedTuple):
@@ -56,6 +64,14 @@ class Override(NamedTuple):
     source: str
 
 
+class ClientCertificate(NamedTuple):
+    """The files that a CLI shows to a gateway that asks for a client certificate."""
+
+    certificate: str
+    key: str  # Empty if the certificate's file holds it.
+    passphrase: str = ""
+
+
 def is_this_machine(host: str) -> bool:
     return hosts.is_loopback(host) or host in ("0.0.0.0", "::")
 
@@ -81,6 +97,8 @@ def upwards() -> list[Path]:
 
 
 class ClientSettings:
+    """What has been found of one CLI's settings. Its `read_settings` fills this in through the methods."""
+
     def __init__(self, command: Sequence[str] = ()) -> None:
         self.command = command
         self.base_urls: list[BaseUrl] = []
@@ -88,7 +106,25 @@ class ClientSettings:
         self.unreadable: list[str] = []
         self.warnings: list[str] = []  # Of one CLI's own ways to miss the proxy.
         self.applied_cures: set[str] = set()  # Of the client's `known_failures`.
-        self.may_be_local = False  # Whether a provider may be on this machine.
+        self.client_certificate: ClientCertificate | None = None
+        self.denied: dict[str, str] = {}  # For each kind of web tool that the user switched off, a sentence on how.
+        self.sandboxed = False  # Whether the user turned on a sandbox for the CLI's commands.
+        self.any_port_may_serve = False  # Whether a provider may be on this machine, at a port that nothing names.
+        self._ports: set[int] = set()
+        self._called_local = False  # Whether a provider has "local" in its name.
+
+    @property
+    def may_be_local(self) -> bool:
+        """Whether a provider may be on this machine."""
+        return self.any_port_may_serve or self._called_local or bool(self._ports)
+
+    @property
+    def local_ports(self) -> tuple[int, ...]:
+        """The only ports of this machine at which a provider may be. It is empty if they are not all known."""
+        return () if self.any_port_may_serve else tuple(sorted(self._ports))
+
+    def deny(self, kinds: Iterable[str], reason: str) -> None:
+        self.denied |= dict.fromkeys(kinds, reason)
 
     def option(self, *names: str) -> list[str]:
         """The values that the command line gives to any of these options."""
@@ -101,16 +137,33 @@ class ClientSettings:
             return
         text = _VARIABLE.sub(lambda name: os.getenv(name[name.lastindex or 0], name[0]), text)
         url = base_url(text, str(source))
-        self.may_be_local |= url is None or url.is_local
+        self.any_port_may_serve |= url is None
+        if url and url.is_local:
+            self._ports.add(url.effective_port)
         if url and url not in self.base_urls:
             self.base_urls.append(url)
 
     def provider_name(self, *names: Any) -> None:
-        self.may_be_local |= any(_LOCAL_NAME.search(jsons.string(name).lower()) for name in names)
+        """Note the providers that are chosen by name, some of which are on this machine."""
+        for name in (jsons.string(each).lower() for each in names):
+            self._called_local |= bool(re.search(r"\blocal\b", name))
+            ports = {port for pattern, port in _USUAL_PORTS.items() if re.search(pattern, name)}
+            self._ports |= ports
+            self.any_port_may_serve |= bool(ports) and any(map(os.getenv, _MOVING_VARIABLES))
+
+    def plugins(self, *names: str) -> None:
+        """Note a CLI's plugins. One for a local server looks for it at ports of its own choice."""
+        self.any_port_may_serve |= any(re.search("|".join(_USUAL_PORTS), name.lower()) for name in names)
 
     def mentions(self, text: str) -> None:
-        """Text whose form is unknown, which only tells whether it points at this machine."""
-        self.may_be_local |= any(url and url.is_local for url in (base_url(each) for each in _URL.findall(text)))
+        """Note the addresses on this machine in a script, which may be a provider's."""
+        for mention in _URL.findall(text):
+            url = base_url(mention)
+            if url and url.is_local:
+                self._ports.add(url.effective_port)
+            elif url is None:  # Its port may be a variable.
+                host = base_url(mention.rpartition(":")[0])
+                self.any_port_may_serve |= bool(host and host.is_local)
 
     def variables(self, values: Mapping[str, Any], url_names: Sequence[str], source: object, wins: bool) -> None:
         """Variables from a file. With `wins`, they replace the environment's."""
@@ -147,7 +200,7 @@ class ClientSettings:
             return {}
 
     def _unreadable(self, source: object, cause: str | None) -> None:
-        self.may_be_local = True
+        self.any_port_may_serve = True
         self.unreadable.append(f"cannot read {source} ({cause}): a provider that only it names needs --host HOST")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from websearch.clients.base import Client
-from websearch.clients.discovery import BaseUrl, ClientSettings
+from websearch.clients.discovery import BaseUrl, ClientSettings, is_this_machine
 from websearch.common.hosts import matches
 from websearch.config import Config
 
@@ -13,17 +13,23 @@ _SEARCH_BY_THEMSELVES = ("api.anthropic.com", "api.openai.com")
 
 @dataclass(frozen=True)
 class WatchedHosts:
-    """Both fields hold host patterns, and `skipped` outranks `watched`."""
+    """The first two fields hold host patterns, and `skipped` outranks `watched`."""
 
     watched: tuple[str, ...]
     skipped: tuple[str, ...]
+    local_ports: tuple[int, ...] = ()  # If any are given, this machine's other ports are skipped unless watched.
 
     @classmethod
-    def of(cls, config: Config, more: Iterable[str] = ()) -> "WatchedHosts":
-        return cls((*config.hosts, *config.extra_hosts, *more), config.skip_hosts)
+    def of(cls, config: Config, more: Iterable[str] = (), local_ports: Iterable[int] = ()) -> "WatchedHosts":
+        return cls((*config.hosts, *config.extra_hosts, *more), config.skip_hosts, tuple(local_ports))
 
     def skips(self, host: str, port: int) -> bool:
-        return matches(self.skipped, host, port)
+        """Return whether traffic to this address passes unread, even if it is plain HTTP."""
+        if matches(self.skipped, host, port):
+            return True
+        if self.local_ports and port not in self.local_ports and is_this_machine(host):
+            return not matches(self.watched, host, port)
+        return False
 
     def watches(self, host: str, port: int = 443) -> bool:
         """Return whether TLS to this host is decrypted."""

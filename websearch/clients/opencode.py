@@ -29,7 +29,8 @@ def read_settings(found: ClientSettings, name: str = "opencode") -> None:
             url = jsons.dig(provider, "options", "baseURL") or jsons.dig(provider, "api")
             found.provider_url(url, source)
             found.provider_name(not url and id)
-        found.provider_name(*jsons.strings(settings.get("plugin")), _provider_of(settings.get("model")))
+        found.plugins(*jsons.strings(settings.get("plugin")))
+        found.provider_name(_provider_of(settings.get("model")))
     found.provider_name(*map(_provider_of, found.option("-m", "--model")))
     # A model that was picked on its screen is in no settings file.
     for state, _ in found.files(folder("XDG_STATE_HOME", "~/.local/state") / name / "model.json"):

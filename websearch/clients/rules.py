@@ -20,13 +20,14 @@ class OwnTool:
 
 @dataclass(frozen=True)
 class LaunchRules:
-    """What the launcher knows of its command that no request shows. All but `offered` is about that CLI alone."""
+    """What the launcher knows of its command that no request shows."""
 
     offered: tuple[str, ...] = ()  # The kinds of tool to add to any program's requests, as `--offer` asks.
-    client: str = ""  # The title of the CLI that it started, if that is a known one.
+    client: str = ""  # The title of the CLI that it started, if known. The next three are about it alone.
     switched_on: tuple[str, ...] = ()  # The kinds of tool that the CLI has by a switch that the launcher saw set.
     denied: Mapping[str, str] = field(default_factory=dict)  # For each kind that the user switched off, how.
     sandboxed: bool = False  # The CLI's settings run its commands in a sandbox.
+    local_ports: tuple[int, ...] = ()  # If any are given, no other port of this machine is a provider's.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The variables that send a command through the proxy, and the hosts that the proxy must then watch."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
@@ -17,6 +18,7 @@ PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 _LOOPBACK_NETWORK = "127.0.0.0/8"
+_NETWORK = re.compile(r"[\da-fA-F.:]+/\d+")
 _NO_PROXY = ("NO_PROXY", "no_proxy")
 
 
@@ -70,18 +72,23 @@ class CommandEnvironment:
 
     @property
     def direct(self) -> list[str]:
-        """What went around the user's own proxy, and still must. The addon reads no networks, so they are named."""
+        """What went around the user's own proxy, and still must."""
         entries = [entry for name in _NO_PROXY for entry in _entries(os.getenv(name, ""))]
         covered = [
             host for host in self.providers if any(_bypasses(each, host) for each in entries) and "*" not in host
         ]
-        return list(dict.fromkeys([*_LOOPBACK, *covered, *(_host(entry).removeprefix("*.") for entry in entries)]))
+        named = (entry if _NETWORK.fullmatch(entry) else _host(entry).removeprefix("*.") for entry in entries)
+        return list(dict.fromkeys([*_LOOPBACK, *covered, *named]))
 
     @property
     def options(self) -> list[tuple[str, object]]:
-        """For the addon."""
-        named = (("websearch_hosts", self.watched), ("websearch_direct", self.direct))
-        return [(name, host) for name, each in named for host in dict.fromkeys(each)]
+        """The mitmproxy options that tell the addon of this command."""
+        named = {
+            "websearch_hosts": self.watched,
+            "websearch_direct": self.direct,
+            "websearch_local_ports": [str(port) for port in self.found.local_ports],
+        }
+        return [(name, value) for name, values in named.items() for value in dict.fromkeys(values)]
 
     def bypassed_by(self, no_proxy: str) -> str | None:
         """A provider that this value of NO_PROXY keeps away from us."""
