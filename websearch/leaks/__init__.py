@@ -5,7 +5,7 @@ from websearch.leaks.harmony import without_channels
 from websearch.leaks.markdown import open_fence
 from websearch.leaks.openers import AT_START, MID_LINE, OpenerMatch, look
 from websearch.leaks.reader import HOLD_LIMIT
-from websearch.leaks.scanner import Scanner, parse_call
+from websearch.leaks.scanner import Scanner, TextCall, TextReason, parse_call
 
 __all__ = [
     "AT_START",
@@ -14,6 +14,8 @@ __all__ = [
     "LeakedCall",
     "OpenerMatch",
     "Scanner",
+    "TextCall",
+    "TextReason",
     "look",
     "open_fence",
     "parse_call",

@@ -49,6 +49,7 @@ class Passed(Enum):
 
     TEXT = auto()
     EXAMPLE = auto()  # A call, but in code.
+    QUOTATION = auto()  # Calls that the model only repeats.
     TOKENS = auto()  # Of the template: they say nothing.
     CALLS = auto()  # To any tool.
 
@@ -61,11 +62,12 @@ class _Wrapper:
 
 
 class Cutter:
-    def __init__(self, reader: Reader, is_ours: Callable[[str], bool]) -> None:
+    def __init__(self, reader: Reader, is_ours: Callable[[str], bool], is_quoted: Callable[[str], bool]) -> None:
         self.calls: list[LeakedCall] = []
         self.cuts: list[tuple[int, int]] = []
         self.kept: set[str] = set()  # Open wrappers that stay, since they hold another tool's call.
-        self._reader, self._is_ours = reader, is_ours
+        self.quoted: list[LeakedCall] = []
+        self._reader, self._is_ours, self._is_quoted = reader, is_ours, is_quoted
 
     def read_tagged(self, markdown: Markdown) -> Reading[Passed | Header]:
         """Reads one call, or all the web calls that share a wrapper."""
@@ -96,12 +98,13 @@ class Cutter:
                 break
             found += more
             end = reader.position
-        self._cut(start, end, found, keep=[])
         if found:
             reader.position = end
-            return Passed.CALLS
+            return self._cut(start, end, found, keep=[])
         reader.position = max(resume, start + 1)
-        return Passed.EXAMPLE if more else Passed.TOKENS if resume > start and not wrapped else Passed.TEXT
+        if more:
+            return Passed.EXAMPLE
+        return Passed.TOKENS if resume > start and not wrapped else Passed.TEXT
 
     def read_untagged(self, opener: str, markdown: Markdown, *, starts_reply: bool) -> Reading[Passed | Header]:
         """Without a tag of any kind, only a reply that is JSON, or ends in a Python list, is taken for calls."""
@@ -133,9 +136,9 @@ class Cutter:
             if is_tagged or (may_end_text and not reader.at_limit and not (yield from reader.peek())):
                 reader.position = end
                 if (yield from self._inside_span(markdown)):
-                    break
-                self._cut(start, end, found, keep=[])
-                return Passed.CALLS
+                    reader.position = start + 1
+                    return Passed.EXAMPLE
+                return self._cut(start, end, found, keep=[])
             if not may_end_text:
                 break
         reader.position = start + 1
@@ -225,12 +228,18 @@ class Cutter:
         reader.position = end
         return False
 
-    def _cut(self, start: int, end: int, found: list[LeakedCall], keep: list[_Wrapper]) -> None:
-        self.calls += (replace(call, offset=start) for call in found)
+    def _cut(self, start: int, end: int, found: list[LeakedCall], keep: list[_Wrapper]) -> Passed:
+        """Cuts out the markup of the calls, all but the wrappers in `keep`, unless the model is only quoting it."""
+        found = [replace(call, offset=start) for call in found]
+        if found and self._is_quoted(self._reader.text(start, end)):
+            self.quoted += found
+            return Passed.QUOTATION
+        self.calls += found
         for stop, restart in [*((wrapper.start, wrapper.end) for wrapper in keep), (end, end)]:
             if start < stop:
                 self.cuts.append((start, stop))
             start = restart
+        return Passed.CALLS
 
 
 def _asks_plainly(found: LeakedCall) -> bool:

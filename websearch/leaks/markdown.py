@@ -39,7 +39,7 @@ class Markdown:
         self._unread = 0
         self._recent = ""  # The end of this line so far.
         self.last_words = ""  # The end of all the text so far.
-        self._in_examples = False  # One was announced, and only markup has followed.
+        self.follows_announcement = False  # An example was announced, and only markup has followed.
         self._prefix: str | None = None
         self._line_is_example = False
 
@@ -61,9 +61,9 @@ class Markdown:
         """Whether a backslash, an opening backtick or words like "for example" come right before."""
         self._read()
         escaped = self._recent.endswith("\\") or (self._recent.endswith("`") and self.span > 0)
-        goes_on = self._in_examples and self.last_words.rstrip().endswith((">", "}", "]"))
-        self._in_examples = goes_on or lead_in.announces_example(self.last_words)
-        return escaped or self._in_examples
+        goes_on = self.follows_announcement and self.last_words.rstrip().endswith((">", "}", "]"))
+        self.follows_announcement = goes_on or lead_in.announces_example(self.last_words)
+        return escaped or self.follows_announcement
 
     def awaited_mark(self) -> str:
         """What would close the code or quotation that is open here, if anything would."""
@@ -144,7 +144,7 @@ class Markdown:
         line = "".join(self._line)
         content = line[len(prefix) :].strip()
         fence = fence_after(line, self.fence)
-        self._in_examples &= not content or self._quote_spans_lines  # Any line outside an example ends them.
+        self.follows_announcement &= not content or self._quote_spans_lines  # Any line outside an example ends them.
         self._in_paragraph = bool(content) and not (self._line_is_example or fence)
         if self.fence:
             self.fence = fence

@@ -3,29 +3,53 @@
 import bisect
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from enum import Enum
+from typing import NamedTuple
 
 from websearch.leaks.calls import LeakedCall
 from websearch.leaks.cutter import Cutter, Passed
 from websearch.leaks.harmony import Header
 from websearch.leaks.markdown import Markdown
 from websearch.leaks.openers import ANALYSIS_END, MARKUP, THOUGHT_END
-from websearch.leaks.reader import Reader, Reading
+from websearch.leaks.reader import HOLD_LIMIT, Reader, Reading
 from websearch.leaks.tags import SPACE
 
 _MARKUP_STAND_IN = "\ufffc"
 _OPENER_AND_SPACE = 48
 _AFTER_WORD = frozenset(" ,.;:)")
 _NOT_A_MARK = re.compile(r"""[^`~"'”’」»<\-]*""")
+_MOST_EXAMPLES_READ = 256  # Each is read again to be reported, and a model that loops may write thousands.
+
+
+class TextReason(Enum):
+    """Why a call was left as text. Each value completes "It was not run, because ..."."""
+
+    QUOTED = "it stands verbatim in a user's message or a tool's result"
+    IN_CODE = "it is in code or a quotation"
+    ANNOUNCED = "the sentence before it says that it is an example"
+
+
+class TextCall(NamedTuple):
+    """A web call that was left as text."""
+
+    call: LeakedCall
+    reason: TextReason
 
 
 class Scanner:
     """Any chunking of a text gives the same results, and its lists only grow."""
 
-    def __init__(self, is_ours: Callable[[str], bool] = lambda _: True) -> None:
+    def __init__(
+        self, is_ours: Callable[[str], bool] = lambda _: True, is_quoted: Callable[[str], bool] = lambda _: False
+    ) -> None:
+        """`is_ours` is asked with a tool's name, and `is_quoted` with the whole markup of a call about to be cut."""
+        self._is_ours = is_ours
         self._reader = Reader()
-        self._cutter = Cutter(self._reader, is_ours)
+        self._cutter = Cutter(self._reader, is_ours, is_quoted)
         self.calls, self.cuts = self._cutter.calls, self._cutter.cuts
         self.examples: list[int] = []  # Where an opener was left as text, since it is in an example.
+        self._announced: set[int] = set()  # Those of them that a sentence, rather than Markdown, made examples.
         self.thought_edges: list[int] = []  # Where reasoning starts and ends, by turns.
         self.speaks = False  # There is more than reasoning.
         self.began_in_thought = False  # A lone `</think>` has shown so.
@@ -54,6 +78,30 @@ class Scanner:
         """Decides on all the text as if it ended here. More may be fed all the same."""
         self._reader.append("", close=True)
         next(self._scanning)
+
+    def left_as_text(self, text: str) -> list[TextCall]:
+        """Return the web calls that were not cut, in order. `text` is all that was fed, since little of it is kept."""
+        left = [TextCall(call, TextReason.QUOTED) for call in self._cutter.quoted]
+        read_up_to = 0
+        for start in self.examples[:_MOST_EXAMPLES_READ]:
+            if start < read_up_to:  # One call has several openers.
+                continue
+            calls, length = self._calls_opening(text[start : start + HOLD_LIMIT])
+            reason = TextReason.ANNOUNCED if start in self._announced else TextReason.IN_CODE
+            left += [TextCall(replace(call, offset=start), reason) for call in calls]
+            read_up_to = start + length
+        return sorted(left, key=lambda each: each.call.offset)
+
+    def _calls_opening(self, text: str) -> tuple[list[LeakedCall], int]:
+        """Return the calls that the text would start with if it stood alone, and the length of their markup."""
+        reader = Reader()
+        reader.append(text, close=True)
+        cutter, opener = Cutter(reader, self._is_ours, lambda _: False), reader.match(MARKUP)
+        if opener and opener.lastgroup == "untagged":
+            next(cutter.read_untagged(opener[0], Markdown(), starts_reply=True), None)
+        else:
+            next(cutter.read_tagged(Markdown()), None)
+        return cutter.calls, cutter.cuts[-1][1] if cutter.cuts else 0
 
     @property
     def _thinking(self) -> bool:
@@ -105,6 +153,8 @@ class Scanner:
         reader.holding = True
         passed: Passed | Header = Passed.EXAMPLE
         if markdown.in_example() or markdown.announces_example() or (form == "untagged" and self._continues_example()):
+            if markdown.follows_announcement:
+                self._announced.add(start)
             markdown.hold_example_open()
             reader.position += 1
         elif form == "tagged":
@@ -115,7 +165,7 @@ class Scanner:
             self._start_afresh(reader.position)
             if passed.is_analysis and not self._thinking:
                 self._begin_thought(start, ANALYSIS_END)
-        elif passed is Passed.CALLS:
+        elif passed in (Passed.CALLS, Passed.QUOTATION):
             markdown.feed(_MARKUP_STAND_IN)  # Backticks and quotes in a call are not the reply's Markdown.
             reader.let_go()
             self._at_start = False

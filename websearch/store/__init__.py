@@ -28,6 +28,16 @@ class StoreEntry(NamedTuple):
     text: str
 
 
+class FoundTexts(dict[str, str]):
+    """The texts that were found, by key.
+
+    If `failure` is empty, the store has forgotten the others. Otherwise it is a sentence on why the database could
+    not be asked just now, and they may well be there.
+    """
+
+    failure = ""
+
+
 class Store(Protocol):
     """It may forget anything at any time, and it never raises."""
 
@@ -49,8 +59,11 @@ class Store(Protocol):
         holds one.
         """
 
-    async def get_texts(self, shelf: Shelf, keys: Iterable[str], fresh: bool = False) -> dict[str, str]:
-        """Those that it has. `fresh` is for texts that another process may have replaced."""
+    async def get_texts(self, shelf: Shelf, keys: Iterable[str], fresh: bool = False) -> FoundTexts:
+        """Read any number of texts in one step. Reading a text renews it, so what is in use is the last to go.
+
+        `fresh` is for texts that another process may have replaced.
+        """
 
     async def put_texts(self, texts: Iterable[StoreEntry]) -> None:
         """When it returns, other processes can read them."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cachetools import TLRUCache
 
 from websearch.config import StoreSettings
-from websearch.store import MEGABYTE, Shelf, StoreEntry
+from websearch.store import MEGABYTE, FoundTexts, Shelf, StoreEntry
 
 ENTRY_BYTES = 400  # What the key and the bookkeeping take.
 _SHELVES = 4  # Searches, pages, kept results and links.
@@ -53,8 +53,10 @@ class MemoryStore:
         if hide(self._hide(text)) == text:
             self._cache(shelf, key, value, self._clock() + seconds, private)
 
-    async def get_texts(self, shelf: Shelf, keys: Iterable[str], fresh: bool = False) -> dict[str, str]:
-        return {key: held.value.decode(errors="replace") for key in keys if (held := self._held(shelf, key))}
+    async def get_texts(self, shelf: Shelf, keys: Iterable[str], fresh: bool = False) -> FoundTexts:
+        return FoundTexts(
+            {key: held.value.decode(errors="replace") for key in keys if (held := self._held(shelf, key))}
+        )
 
     async def put_texts(self, texts: Iterable[StoreEntry]) -> None:
         for entry in texts:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from websearch.config.store_url import Address
-from websearch.store import Shelf, StoreEntry
+from websearch.store import FoundTexts, Shelf, StoreEntry
 from websearch.store.connect import connect
 from websearch.store.database import PATIENCE_SECONDS, ROW_BYTES, Database, Row
 from websearch.store.memory import MemoryStore
@@ -59,11 +59,12 @@ class TieredStore(MemoryStore):
             return held.value
         return (await self._read(shelf, [key], _CACHE_SECONDS)).get(key)
 
-    async def get_texts(self, shelf: Shelf, keys: Iterable[str], fresh: bool = False) -> dict[str, str]:
+    async def get_texts(self, shelf: Shelf, keys: Iterable[str], fresh: bool = False) -> FoundTexts:
         wanted = list(dict.fromkeys(keys))
         texts = await super().get_texts(shelf, wanted)
         read = await self._read(shelf, [key for key in wanted if fresh or key not in texts], PATIENCE_SECONDS)
-        return texts | {key: value.decode(errors="replace") for key, value in read.items()}
+        texts.update({key: value.decode(errors="replace") for key, value in read.items()})
+        return texts
 
     async def put_texts(self, texts: Iterable[StoreEntry]) -> None:
         rows = []

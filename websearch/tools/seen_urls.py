@@ -22,8 +22,14 @@ _RESULT_LINK = re.compile(r"^(?:URL: |\d+\. \[.*\]\()\S+$", re.MULTILINE)
 class SeenUrls:
     """The URLs that have appeared in a conversation, and in the results that are added to it."""
 
-    def __init__(self, conversation: Iterable[MessageText] = (), listed: Iterable[str] = ()) -> None:
-        """`listed` holds the URLs of earlier search results that the conversation does not show."""
+    def __init__(
+        self, conversation: Iterable[MessageText] = (), listed: Iterable[str] = (), sandboxed: bool = False
+    ) -> None:
+        """`listed` holds the URLs of earlier search results that the conversation does not show.
+
+        `sandboxed` says that the client runs the model's commands without a network.
+        """
+        self._sandboxed = sandboxed
         self._conversation = list(conversation)
         self._listed = set(listed)
 
