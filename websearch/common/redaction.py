@@ -12,6 +12,7 @@ from urllib.parse import quote, quote_plus, unquote
 import httpx
 
 MASK = "[redacted]"
+_TELLING_START = 16  # Characters of a key. Fewer may be only its kind, as "sk-ant-api03-" is.
 
 # A name is a credential's if one of its words is, so `api_key` and `accessToken` count, but not `keywords` or `author`.
 _CREDENTIAL_WORD = re.compile(
@@ -27,7 +28,7 @@ _WORDS = re.compile(r"(?=.{,24}$)(?:(?:[A-Z]?[a-z]{1,14}+|[A-Z]{1,14}+)(?:[-_ .]
 _ERROR_KEY = re.compile(r'"error"\s*[:,}](?!\s*null)')
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)[\w+=.~-]{16,}")
 _LOGIN = re.compile(r"://(?!git@)([^\s/?#]+)@")
-_PARAMETER = re.compile(r"""[?&#;]([^\s?&#;=]{1,100})=([^\s&#"<>]+)""")
+_PARAMETER = re.compile(r"""[?&#;]([^\s?&#;=]{1,100})=([^\s&#;"<>)]+)""")
 # In a URL these grant access too, though elsewhere they are ordinary words.
 _ACCESS_PARAMETER = re.compile(r"sig|hmac|jwt|otp|pwd|sid|ticket|(?:\w+[_-])?code|\w*sess(?:ion)?[_-]?(?:id)?", re.I)
 _PUBLIC_CODE = re.compile(r"(?:error|status|exit|country|lang\w*|zip|postal)[_-]code", re.IGNORECASE)
@@ -65,7 +66,7 @@ _AMBIGUOUS_NAME = re.compile(
 _CERTAIN_NAME = re.compile(r"(?i:access|aws)[_-]?(?i:key|token)|[A-Z_]*(?:KEY|TOKEN|AUTH|PASS|CREDENTIALS?)")
 # What stands for a secret or speaks of one: a variable, an expression, a path or a word of an error message.
 _NO_SECRET = re.compile(
-    r"\$\{?\{? ?[A-Za-z_.]+ ?\}*|[<\[{(].*|%\w+%|\*+|[A-Za-z_.]+[(\[].*|(?:process\.env|os\.environ).*|[~.]*/[a-z./_-]+"
+    r"\$[A-Za-z_]+|\$?[<\[{(].*|%\w+%|\*+|[A-Za-z_.]+[(\[].*|(?:process\.env|os\.environ).*|[~.]*/[a-z./_-]+"
     r"|(?i:none|null|nil|true|false|undefined|yes|no|not|is|was|str|string|bearer|basic|missing|required|invalid"
     r"|incorrect|expired|empty|unset|unbound|command|authentication|permission|the)"
 )
@@ -205,6 +206,20 @@ class Redactor:
 
     def content(self, text: str) -> str:
         return _masked(text, self._in_content)
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Return where keys stand in content, in order. The start of one counts if the text ends there."""
+        found = [match.span() for form in self._in_content for match in re.finditer(re.escape(form), text)]
+        for form in self._in_content:
+            lengths = range(_TELLING_START, len(form))
+            found += [(len(text) - length, len(text)) for length in lengths if text.endswith(form[:length])]
+        merged: list[tuple[int, int]] = []
+        for start, end in sorted(found):
+            if merged and start < merged[-1][1]:
+                merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+            else:
+                merged.append((start, end))
+        return merged
 
     def body(self, data: bytes) -> bytes:
         """A message's body, in which some lines may be errors, as events of a stream are."""
