@@ -1,6 +1,6 @@
 """A web call and its surroundings, whichever dialect or client it came from."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -56,6 +56,11 @@ class MessageText(NamedTuple):
 
     role: Literal["system", "user", "assistant", "call", "tool"]
     text: str
+    tool: str = ""  # For "call" and "tool": the tool's name, after its namespace if it has one. Empty if unknown.
+
+    def __iter__(self) -> Iterator[str]:
+        """Unpack as role and text, until no caller does."""
+        return iter((self.role, self.text))
 
 
 @dataclass(frozen=True)
