@@ -148,7 +148,7 @@ class Turn:
 
     async def _read(self, reply: Reply, arriving: Batches) -> ProviderError | None:
         self.steps.append(reply)
-        error = await read(reply, arriving, self._emit, self._call_ids)
+        error = reply.error = await read(reply, arriving, self._emit, self._call_ids)
         if reply.has_content:
             self._shown += "".join(text for part, text in reply.shown if part.kind == "text")
         return error

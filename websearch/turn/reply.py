@@ -14,6 +14,7 @@ from websearch.dialects.writer import Writer
 from websearch.leaks import AT_START, look, parse_call, without_channels
 from websearch.tools.model import Call
 from websearch.tools.names import bare_name, is_common_name, kind_of, may_become_web_name
+from websearch.turn.errors import ProviderError
 from websearch.turn.leak_filter import LeakFilter
 from websearch.turn.request import ModelRequest
 from websearch.turn.verdict import UNFINISHED, verdict_of
@@ -64,6 +65,7 @@ class Reply:
         self.has_content = False
         self.malformed = False
         self.verdict = UNFINISHED  # Until `close`.
+        self.error: ProviderError | None = None  # Why it was refused or broke off. It may quote a key.
         self.stand_in = ""  # The call that was found in its reasoning.
         self._request, self._writer, self._edits = request, writer, writer.edits
         self._held: deque[Event] = deque()

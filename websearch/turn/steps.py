@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
+from websearch.tools.model import Call
 from websearch.tools.result import Detail, ToolResult
 from websearch.turn.reply import Reply
 
@@ -24,7 +25,32 @@ class Note:
     text: str
 
 
-Step = Reply | ToolResult | FollowUpSent | Note
+@dataclass(frozen=True)
+class HandedOver:
+    """A leaked or misnamed call went to the CLI as a structured call to its own tool."""
+
+    call: Call
+    tool: str
+    arguments: Json  # As that tool takes them.
+
+
+@dataclass(frozen=True)
+class Denied:
+    """A call was not run, because the user's rules forbid it."""
+
+    call: Call
+    reason: str
+
+
+@dataclass(frozen=True)
+class ResultsCut:
+    """The provider refused a request, which was sent again with less of this many results of earlier turns."""
+
+    count: int
+    text: str
+
+
+Step = Reply | ToolResult | FollowUpSent | Note | HandedOver | Denied | ResultsCut
 # For each result that went up in a follow-up: how much of it the model answered, or None if it answered none.
 Deliveries = dict[ToolResult, Detail | None]
 
