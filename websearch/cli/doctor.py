@@ -27,7 +27,7 @@ from websearch.fetch.fetcher import Fetcher
 from websearch.launcher import daemons
 from websearch.launcher.asking import ask_proxy, hosts_of, listener_at
 from websearch.launcher.certificates import ca_folder
-from websearch.launcher.checks import in_settings, known_client, missing_from_proxy, shell_route
+from websearch.launcher.checks import in_settings, known_client, missing_from_proxy, shell_route, unknown_to_proxy
 from websearch.launcher.environment import CommandEnvironment
 from websearch.reports.status import ProxyDescription
 from websearch.search.model import Query, SearchResult
@@ -120,9 +120,13 @@ def _client(client: Client, config: Config, description: ProxyDescription | None
         yield Check(True, title, "nothing in its settings bypasses the proxy")
     if description:
         yield from (Check(False, title, lack) for lack in missing_from_proxy(client, description))
-        if unset := [name for name in environment.switches if name not in variables]:
+        yield from (Check(False, title, risk) for risk in unknown_to_proxy(environment))
+        unset = [name for name in environment.switches if name not in variables]
+        if unset:
             cure = f'run eval "$(websearch env {client.programs[0]})"'
             yield Check(False, title, f"it has no search tool without {unset[0]}: {cure}")
+    else:
+        yield from (Check(True, title, reason) for reason in dict.fromkeys(found.denied.values()))
     if daemon := daemons.running_daemon(environment, ()):
         yield Check(daemon.is_harmless or bool(ours), title, daemon.finding)
     if not found.base_urls:

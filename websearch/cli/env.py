@@ -12,7 +12,7 @@ from websearch.clients.hosts import WatchedHosts
 from websearch.config import load
 from websearch.launcher import certificates
 from websearch.launcher.asking import ask_proxy, hosts_of
-from websearch.launcher.checks import in_settings, known_client, missing_from_proxy
+from websearch.launcher.checks import in_settings, known_client, missing_from_proxy, unknown_to_proxy
 from websearch.launcher.environment import CommandEnvironment
 from websearch.launcher.errors import CommandError
 from websearch.reports.status import ProxyDescription
@@ -42,10 +42,10 @@ def env(arguments: argparse.Namespace, config_path: Path | None) -> int:
     else:
         for name, value in exports.items():
             print(SHELLS[arguments.shell or users_shell()](name, value))
-    for warning in in_settings(environment, url):
+    for warning in (*in_settings(environment, url), *environment.found.notices, *unknown_to_proxy(environment)):
         tell(warning)
     for warning in missing_from_proxy(client, description) if client else ():
         tell(warning)
-    for name in filter(os.getenv, client.hidden_variables if client else ()):
+    for name in filter(os.getenv, environment.unset):
         tell(f"start {arguments.client} without {name}, or it searches by itself")
     return 0

@@ -46,7 +46,7 @@ SHELLS: dict[str, Callable[[str, str], str]] = {
 
 
 def users_shell() -> str:
-    name = os.path.basename(os.getenv("SHELL", ""))
+    name = re.split(r"[/\\]", os.getenv("SHELL", ""))[-1].lower().removesuffix(".exe")  # Git Bash names bash.exe.
     if name in SHELLS:
         return name
     return "powershell" if os.name == "nt" else "bash"

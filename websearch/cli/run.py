@@ -16,7 +16,7 @@ from websearch import clients
 from websearch.cli.output import tell
 from websearch.cli.summary import summary
 from websearch.common.text import counted, one_line
-from websearch.config import describe, load, resolve, shadowed
+from websearch.config import ResolvedConfig, describe, load, resolve, shadowed
 from websearch.launcher import certificates, daemons
 from websearch.launcher.checks import in_settings, search_warnings
 from websearch.launcher.environment import CommandEnvironment, chain_options
@@ -49,16 +49,15 @@ def run(arguments: argparse.Namespace, config_path: Path | None) -> int:
     argv = command_line(config_path if arguments.config else None, web, options)
     argv += ["--listen-host", "127.0.0.1", *chain_options(port)]
     variables = os.environ | ca_variables | environment.variables(f"http://127.0.0.1:{port}")
-    for name in client.hidden_variables if client else ():
+    for name in environment.unset:
         variables.pop(name, None)
 
     with closing(Launched(ProxyProcess(listener, argv, files, logged=True))) as launched:
         command = with_flags(command)
-        warnings = search_warnings(config, certificates.provider_roots())
-        daemon = daemons.running_daemon(environment, command)
-        warnings += in_settings(environment)
-        warnings += [daemon.finding] if daemon and not daemon.is_harmless else []
-        warnings += [describe(config_path, arguments.config)] if shadowed(config_path, arguments.config) else []
+        asks_no_model = clients.asks_no_model(client, command)
+        warnings = [] if asks_no_model else _warnings(config, environment, command)
+        if shadowed(config_path, arguments.config) and not asks_no_model:
+            warnings.append(describe(config_path, arguments.config))
         for warning in warnings:
             tell(warning)
         if web:
@@ -71,6 +70,8 @@ def run(arguments: argparse.Namespace, config_path: Path | None) -> int:
 
     with suppress(OSError):  # The terminal may be gone, and the command's status still counts.
         status = files.status()
+        if asks_no_model and not status.came_through and not launched.left:
+            return exit_status
         found_later = [each for each in status.warnings if each not in warnings]
         for line in (*found_later, *_aftermath(launched, files, status)):
             tell(line)
@@ -89,6 +90,16 @@ def run(arguments: argparse.Namespace, config_path: Path | None) -> int:
 def with_flags(command: Sequence[str]) -> list[str]:
     client = clients.named_in(command[:1])
     return [command[0], *(client.flags(command) if client else ()), *command[1:]]
+
+
+def _warnings(config: ResolvedConfig, environment: CommandEnvironment, command: Sequence[str]) -> list[str]:
+    """Return what would keep the command from searching, as far as that can be told before it starts."""
+    warnings = search_warnings(config, certificates.provider_roots())
+    warnings += [*in_settings(environment), *environment.found.notices]
+    daemon = daemons.running_daemon(environment, command)
+    if daemon and not daemon.is_harmless:
+        warnings.append(daemon.finding)
+    return warnings
 
 
 def _through_daemon(daemon: daemons.FoundDaemon, before: Mapping[Path, Counts], ours: RunFiles) -> str:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -12,7 +11,7 @@ from websearch.clients.claude import CLAUDE_CODE
 from websearch.clients.cline import CLINE
 from websearch.clients.codex import CODEX
 from websearch.clients.copilot import COPILOT_CLI
-from websearch.clients.discovery import ClientCertificate, ClientSettings
+from websearch.clients.discovery import ClientCertificate, ClientSettings, shell_script
 from websearch.clients.gemini import GEMINI_CLI, QWEN_CODE
 from websearch.clients.hermes import HERMES
 from websearch.clients.opencode import KILO, OPENCODE
@@ -37,7 +36,6 @@ _VERSION_OR_SUFFIX = re.compile(r"(?<=\w)(?:@[^/]*|\.(?:exe|cmd|bat|ps1|sh|[cm]?
 # These start a program as it is. Any other may point it at a provider of its own, as a router does.
 _RUNNERS = {"npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "bun", "uvx", "pipx", "exec", "dlx", "x", "run", "nohup"}
 _RUNNERS |= {"sudo", "env", "time", "caffeinate"}
-_SCRIPT_BYTES = 16_000
 
 
 def named(name: str) -> Client | None:
@@ -59,8 +57,20 @@ def named_in(command: Sequence[str]) -> Client | None:
     return None
 
 
+def asks_no_model(client: Client | None, command: Sequence[str]) -> bool:
+    """Return whether a command line only asks for help or a version, or manages the CLI."""
+    if "--help" in command or "--version" in command:
+        return True
+    if client is None:
+        return False
+    arguments = next((command[at + 1 :] for at, word in enumerate(command) if named(word) is client), ())
+    if not arguments:
+        return False
+    return arguments[0] in ("help", *client.management_commands) or arguments[-1] in ("-h", "-v", "-V")
+
+
 def discover(client: Client | None, command: Sequence[str] = (), program: str = "") -> ClientSettings:
-    """Where `client` would send its turns. `program` is the file that `command` runs."""
+    """Read where `client` would send its turns, and what it may do. `program` is the file that `command` runs."""
     found = ClientSettings(command)
     for name in client.base_url_variables if client else BASE_URL_VARIABLES:
         found.provider_url(os.getenv(name), name)
@@ -70,9 +80,7 @@ def discover(client: Client | None, command: Sequence[str] = (), program: str = 
         found.client_certificate = found.client_certificate or _client_certificate(each, found)
     first = next((word for word in command if word not in _RUNNERS and not word.startswith("-")), None)
     found.any_port_may_serve |= client is None or (first is not None and named_in([first]) is not client)
-    with suppress(OSError), open(program, "rb") as file:
-        if (start := file.read(_SCRIPT_BYTES)).startswith(b"#!") and b"sh" in start.partition(b"\n")[0]:
-            found.mentions(start.decode(errors="replace"))  # The user's wrapper, under the CLI's name.
+    found.mentions(shell_script(program))
     return found
 
 
@@ -117,7 +125,7 @@ def web_rules(headers: Mapping[str, str], system_prompt: Callable[[], str], laun
         own_tools=client.own_tools,
         expected=frozenset((*client.expects_tools(headers), *launch.switched_on)),
         denied=launch.denied,
-        sandboxed=client.sandboxed or launch.sandboxed,
+        sandboxed=client.is_sandboxed(headers) or launch.sandboxed,
         offered=offered,
         hosted_tools=client.hosted_tools,
     )

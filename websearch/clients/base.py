@@ -17,6 +17,7 @@ class Daemon:
     pid_files: Callable[[], Sequence[Path]]  # JSON with a `pid`.
     stop: str  # The command that ends it.
     unless: tuple[str, ...] = ()  # With any of these on its command line, the CLI does without it.
+    is_used_by: Callable[[Sequence[str]], bool] = lambda _: True  # Given a command line, where versions differ.
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,10 @@ class Client:
     offers: tuple[str, ...] = ()  # The kinds of web tool that it lacks.
     hidden_variables: tuple[str, ...] = ()  # With these it would search around us.
     daemon: Daemon | None = None
-    switches: Mapping[str, str] = field(default_factory=dict)  # Variables that give it its search tool.
+    switches: Mapping[str, str] = field(default_factory=dict)  # Variables for its search tool. The first turns it on.
     search_hosts: tuple[str, ...] = ()  # What that tool then calls.
     flags: Callable[[Sequence[str]], Sequence[str]] = lambda _: ()  # To add, given its command line.
+    management_commands: tuple[str, ...] = ()  # Its subcommands that ask no model, such as `login`.
 
     # For the proxy, to tell that a request is this CLI's:
     user_agent: str = ""  # In lower case, how a word of its User-Agent starts.
@@ -52,11 +54,12 @@ class Client:
 
     # For the proxy, about a request of this CLI's:
     own_tools: tuple[OwnTool, ...] = ()
+    side_request_tools: tuple[str, ...] = ()  # Its tools whose searches come back to the proxy as side requests.
     hosted_tools: tuple[str, ...] = ()  # Its names for a web tool that the provider would run.
     # Given a turn's headers: the kinds of tool that it shows unless they are denied, and those to be offered to it.
     expects_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()
     wants_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()
-    sandboxed: bool = False  # By default its commands cannot reach the network.
+    is_sandboxed: Callable[[Mapping[str, str]], bool] = lambda _: False  # Whether its commands run in a sandbox.
 
     # For the proxy, which applies these of all CLIs to every request:
     session_headers: tuple[str, ...] = ()

@@ -40,6 +40,7 @@ def _read_settings(found: ClientSettings) -> None:
         found.variables(jsons.obj(settings.get("env")), _URL_VARIABLES, source, wins=True)
         if settings.get("skipWebFetchPreflight") is True:
             found.applied_cures.add(_PREFLIGHT.cure)
+        found.sandboxed |= jsons.dig(settings, "sandbox", "enabled") is True
 
 
 def _session(body: Json) -> str:
@@ -75,6 +76,11 @@ CLAUDE_CODE = Client(
     base_url_variables=_URL_VARIABLES,
     certificate_variables=("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"),
     read_settings=_read_settings,
+    management_commands=(
+        *("auth", "config", "doctor", "install", "logs", "mcp", "plugin", "plugins", "setup-token"),
+        *("stop", "update", "upgrade"),
+    ),
+    side_request_tools=("WebSearch",),
     daemon=Daemon(
         "Claude Code's daemon for background sessions",
         lambda: [_home() / "daemon.lock"],

@@ -3,11 +3,9 @@
 from pathlib import Path
 
 from websearch.clients.base import Client, Daemon
-from websearch.clients.discovery import ClientSettings, base_url, folder
+from websearch.clients.discovery import NEVER_PROXIED, ClientSettings, base_url, folder
 from websearch.clients.rules import OwnTool, query_only, url_and_prompt
 from websearch.common import jsons
-
-_AROUND_ANY_PROXY = ("localhost", "127.0.0.1", "::1")
 
 
 def _data() -> Path:
@@ -25,7 +23,7 @@ def _read_settings(found: ClientSettings) -> None:
         url = base_url(jsons.text_at(providers, chosen, "settings", "baseUrl"))
         if chosen == "ollama":
             found.warnings.append("Cline's ollama provider gets no search: use openai-compatible with Ollama's /v1")
-        elif url and url.host in _AROUND_ANY_PROXY:
+        elif url and url.host in NEVER_PROXIED:
             found.warnings.append(
                 f"Cline reaches {url.host} around any proxy, and so gets no search: write 0.0.0.0 for it in {path}"
             )
@@ -42,6 +40,7 @@ CLINE = Client(
     expects_tools=lambda _: ("fetch",),
     ca_variables=("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
     read_settings=_read_settings,
+    management_commands=("auth", "config", "doctor", "hub", "mcp", "update", "version"),
     offers=("search",),
     daemon=Daemon(
         "Cline's hub",

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from websearch.clients.base import Client, Daemon
-from websearch.clients.discovery import ClientSettings, folder
+from websearch.clients.discovery import ClientSettings, folder, upwards
 from websearch.common import jsons
+from websearch.common.jsons import Json
 
 _LITE = "x-openai-internal-codex-responses-lite"  # Such turns declare no search tool.
+_REQUIREMENTS = Path("/etc/codex/requirements.toml")
 _URL_VARIABLES = ("OPENAI_BASE_URL",)
 # With any of these, the user has chosen how Codex reaches its server.
 _SERVER_CHOICES = {"--no-daemon", "--remote", "agents", "queue", "remote-control"}
@@ -28,7 +30,18 @@ def _home() -> Path:
 
 def _read_settings(found: ClientSettings) -> None:
     profiles = [_home() / f"{name}.config.toml" for name in found.option("-p", "--profile")]
-    for settings, path in found.files(Path("/etc/codex/config.toml"), _home() / "config.toml", *profiles):
+    files = list(found.files(Path("/etc/codex/config.toml"), _home() / "config.toml", *profiles))
+    _read_providers(found, files)
+    _read_search_mode(found, files)
+
+
+def _command_line_settings(found: ClientSettings) -> list[tuple[str, str]]:
+    settings = (each.partition("=") for each in found.option("-c", "--config"))
+    return [(key.strip(" \"'"), value.strip(" \"'")) for key, _, value in settings]
+
+
+def _read_providers(found: ClientSettings, files: Sequence[tuple[Json, Path]]) -> None:
+    for settings, path in files:
         for section in (settings, *map(jsons.obj, jsons.obj(settings.get("profiles")).values())):
             found.provider_url(section.get("openai_base_url"), path)
             found.provider_name(section.get("model_provider"))
@@ -36,17 +49,52 @@ def _read_settings(found: ClientSettings) -> None:
             found.provider_url(jsons.dig(provider, "base_url"), path)
     for variables, path in found.files(_home() / ".env"):
         found.variables(variables, _URL_VARIABLES, path, wins=True)
-    for setting in found.option("-c", "--config"):
-        key, _, value = (part.strip(" \"'") for part in setting.partition("="))
+    for key, value in _command_line_settings(found):
         if key.endswith("base_url") and key != "chatgpt_base_url":
             found.provider_url(value, "-c")
         elif key == "model_provider":
             found.provider_name(value)
         elif key.startswith("model_providers"):
-            for url in re.findall(r"""base_url\s*=\s*["']([^"']+)""", setting):
+            for url in re.findall(r"""base_url\s*=\s*["']([^"']+)""", value):
                 found.provider_url(url, "-c")
     if "--oss" in found.command:
         found.provider_name("ollama", "lmstudio")
+
+
+def _read_search_mode(found: ClientSettings, files: Sequence[tuple[Json, Path]]) -> None:
+    """Note an explicit `web_search` setting. A request shows "cached" and, on Lite models, "disabled" as if unset."""
+    sources: list[tuple[Json, object]] = [*files, *found.files(*_project_files(found, files))]
+    sources += [({key: value}, "-c") for key, value in _command_line_settings(found)]
+    if "--search" in found.command:
+        sources.append(({"web_search": "live"}, "--search"))
+    modes = [(settings["web_search"], source) for settings, source in sources if "web_search" in settings]
+    mode, source = modes[-1] if modes else ("", "")
+    # An administrator's list outranks them all. "disabled" is always among its choices.
+    for requirements, path in found.files(_REQUIREMENTS):
+        if isinstance(allowed := requirements.get("allowed_web_search_modes"), list) and mode != "disabled":
+            if not {"cached", "live", "indexed"} & set(jsons.strings(allowed)):
+                mode, source = "disabled", path
+            elif "live" not in allowed:
+                mode, source = "cached", path
+    if mode == "disabled":
+        found.deny(["search", "fetch"], f'Codex has web_search = "disabled", from {source}.')
+    elif mode == "cached":
+        found.deny(["fetch"], f'Codex has web_search = "cached", from {source}, which allows no live page.')
+
+
+def _project_files(found: ClientSettings, files: Sequence[tuple[Json, Path]]) -> list[Path]:
+    """Return the settings files from the project's root down to the working folder, if the user trusts the project."""
+    start = Path(os.path.abspath(next(iter(found.option("-C", "--cd")), "."))) if upwards() else Path("/")
+    folders = [start, *start.parents]
+    root = next((at for at, each in enumerate(folders) if os.path.exists(each / ".git")), 0)
+    folders = folders[root::-1]
+    levels = [jsons.dig(settings, "projects", str(each), "trust_level") for settings, _ in files for each in folders]
+    return [each / ".codex" / "config.toml" for each in folders] if "trusted" in levels else []
+
+
+def _is_sandboxed(headers: Mapping[str, str]) -> bool:
+    about_turn = jsons.loads(headers.get("x-codex-turn-metadata", ""))
+    return jsons.text_at(about_turn, "sandbox_mode") != "danger-full-access"
 
 
 def _is_lite(headers: Mapping[str, str]) -> bool:
@@ -61,6 +109,7 @@ CODEX = Client(
     base_url_variables=_URL_VARIABLES,
     read_settings=_read_settings,
     flags=_flags,
+    management_commands=("completion", "debug", "doctor", "features", "login", "logout", "mcp", "plugin", "update"),
     daemon=Daemon(
         "Codex's shared server",
         lambda: [_home() / "app-server-daemon" / name for name in ("daemon.pid", "app-server.pid")],
@@ -71,7 +120,8 @@ CODEX = Client(
     hosted_tools=("web_search", "web"),  # The second is the namespace of its standalone search.
     expects_tools=lambda headers: () if _is_lite(headers) else ("search", "fetch"),
     wants_tools=lambda headers: ("search", "fetch") if _is_lite(headers) else (),
-    sandboxed=True,
+    is_sandboxed=_is_sandboxed,
+    side_request_tools=("web/run",),
     session_headers=("session-id", "session_id"),
     session_in_body=lambda body: jsons.text_at(body, "prompt_cache_key"),
     housekeeping=("Generate a concise, single-line task title", "You are performing a CONTEXT CHECKPOINT COMPACTION"),

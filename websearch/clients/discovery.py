@@ -1,4 +1,4 @@
-"""What a CLI's command line, variables and settings files say about its provider. The files are only read."""
+"""What a CLI's command line, variables and settings files say of its provider and tools. No file is written."""
 
 import io
 import json
@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -18,8 +19,10 @@ from dotenv import dotenv_values
 from websearch.common import hosts, jsons
 from websearch.common.jsons import Json
 
-OWN_PROXY = "a proxy of its own"  # As the name of an `Override`.
+OWN_PROXY = "a proxy of its own"  # As the name of an `FileVariable`.
+NEVER_PROXIED = ("localhost", "127.0.0.1", "::1")  # Some CLIs add these to NO_PROXY by themselves.
 
+_SCRIPT_BYTES = 16_000
 _MOST_BYTES = 20_000_000
 
 _VARIABLE = re.compile(r"\{env:(\w+)\}|\$\{(\w+)\}|\$(\w+)")
@@ -56,8 +59,8 @@ class BaseUrl(NamedTuple):
         return self.port or (443 if self.scheme == "https" else 80)
 
 
-class Override(NamedTuple):
-    """A variable that the CLI takes from its settings, whatever the launcher gives it."""
+class FileVariable(NamedTuple):
+    """A variable that the CLI takes from its settings."""
 
     name: str
     value: str
@@ -84,12 +87,30 @@ def base_url(text: str, source: str = "") -> BaseUrl | None:
     return None
 
 
+def expanded(text: str) -> str:
+    """Return a setting's text with the variables that it names filled in, as far as they are set."""
+    return _VARIABLE.sub(lambda name: os.getenv(name[name.lastindex or 0], name[0]), text)
+
+
+def is_on(switch: str) -> bool:
+    return switch.strip().lower() in ("1", "true", "yes", "on")
+
+
 def folder(variable: str, default: str) -> Path:
     return Path(os.path.expanduser(os.getenv(variable) or default))
 
 
+def shell_script(program: str) -> str:
+    """Return the start of a program that is a shell script, such as a user's wrapper, or an empty string."""
+    with suppress(OSError), open(program, "rb") as file:
+        start = file.read(_SCRIPT_BYTES)
+        if start.startswith(b"#!") and b"sh" in start.partition(b"\n")[0]:
+            return start.decode(errors="replace")
+    return ""
+
+
 def upwards() -> list[Path]:
-    """The working folder, then those above it."""
+    """Return the working folder, then those above it."""
     try:
         return [Path.cwd(), *Path.cwd().parents]
     except OSError:  # It has been deleted.
@@ -102,9 +123,12 @@ class ClientSettings:
     def __init__(self, command: Sequence[str] = ()) -> None:
         self.command = command
         self.base_urls: list[BaseUrl] = []
-        self.overrides: list[Override] = []
+        self.overrides: list[FileVariable] = []  # These hold whatever the launcher gives it.
+        self.defaults: list[FileVariable] = []  # These hold unless its environment has them.
         self.unreadable: list[str] = []
         self.warnings: list[str] = []  # Of one CLI's own ways to miss the proxy.
+        self.notices: list[str] = []  # Of settings that the launcher sets aside.
+        self.exports: dict[str, str] = {}  # Variables that it needs, with these settings, to search through the proxy.
         self.applied_cures: set[str] = set()  # Of the client's `known_failures`.
         self.client_certificate: ClientCertificate | None = None
         self.denied: dict[str, str] = {}  # For each kind of web tool that the user switched off, a sentence on how.
@@ -126,17 +150,26 @@ class ClientSettings:
     def deny(self, kinds: Iterable[str], reason: str) -> None:
         self.denied |= dict.fromkeys(kinds, reason)
 
+    def has_option(self, *names: str) -> bool:
+        return any(word.partition("=")[0] in names for word in self.command)
+
     def option(self, *names: str) -> list[str]:
-        """The values that the command line gives to any of these options."""
-        words = [*self.command, ""]
-        apart = [words[at + 1] for at, word in enumerate(self.command) if word in names]
-        return apart + [value for name, _, value in (word.partition("=") for word in words) if value and name in names]
+        """Return the values that the command line gives to any of these options, in its order."""
+        values = []
+        for word, following in pairwise([*self.command, ""]):
+            name, _, attached = word.partition("=")
+            if name in names:
+                values.append(following if word == name else attached)
+        return values
+
+    def listed(self, *names: str) -> list[str]:
+        """Return the entries of these options' values, which are lists with commas."""
+        return [entry.strip() for value in self.option(*names) for entry in value.split(",") if entry.strip()]
 
     def provider_url(self, value: Any, source: object) -> None:
         if not (text := jsons.string(value).strip()):
             return
-        text = _VARIABLE.sub(lambda name: os.getenv(name[name.lastindex or 0], name[0]), text)
-        url = base_url(text, str(source))
+        url = base_url(expanded(text), str(source))
         self.any_port_may_serve |= url is None
         if url and url.is_local:
             self._ports.add(url.effective_port)
@@ -166,18 +199,18 @@ class ClientSettings:
                 self.any_port_may_serve |= bool(host and host.is_local)
 
     def variables(self, values: Mapping[str, Any], url_names: Sequence[str], source: object, wins: bool) -> None:
-        """Variables from a file. With `wins`, they replace the environment's."""
+        """Note the variables that a file sets. With `wins`, they replace the environment's."""
         for name in url_names:
             self.provider_url(values.get(name), source)
-        if wins:
-            self.overrides += [Override(name, jsons.string(value), str(source)) for name, value in values.items()]
+        noted = self.overrides if wins else self.defaults
+        noted.extend(FileVariable(name, jsons.string(value), str(source)) for name, value in values.items())
 
     def own_proxy(self, value: Any, source: object) -> None:
         if jsons.string(value):
-            self.overrides.append(Override(OWN_PROXY, value, str(source)))
+            self.overrides.append(FileVariable(OWN_PROXY, value, str(source)))
 
     def files(self, *paths: Path) -> Iterator[tuple[Json, Path]]:
-        """Those that exist and can be read."""
+        """Yield the settings in each of these files that exists and can be read, with its path."""
         for path in dict.fromkeys(paths):
             try:
                 if not path.is_file():

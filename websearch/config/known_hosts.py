@@ -58,6 +58,7 @@ KNOWN_HOSTS = (
     "zenmux.ai",
     "router.requesty.ai",
     "aihubmix.com",
+    "inference-api.nousresearch.com",
     "mcp.exa.ai",
     "search.parallel.ai",
 )

@@ -61,6 +61,12 @@ def missing_from_proxy(client: Client, description: ProxyDescription) -> Iterato
         yield f"{client.title} has no search tool: the proxy's settings need `intercept: {{offer: true}}` to add one"
 
 
+def unknown_to_proxy(environment: CommandEnvironment) -> Iterator[str]:
+    """Yield each denial in a CLI's settings, which a proxy that the launcher did not start may not see."""
+    for reason in dict.fromkeys(environment.found.denied.values()):
+        yield f"{reason} A proxy that runs by itself cannot always tell that: start the CLI with `websearch run`"
+
+
 def in_settings(environment: CommandEnvironment, proxy_url: str | None = None) -> Iterator[str]:
     """Yield what in a CLI's settings keeps its turns from the proxy. No value is shown, as it may hold a password."""
     yield from environment.found.unreadable

@@ -25,6 +25,8 @@ def running_daemon(environment: CommandEnvironment, command: Sequence[str]) -> F
     daemon = environment.client and environment.client.daemon
     if not daemon or sys.platform == "win32" or any(word.partition("=")[0] in daemon.unless for word in command):
         return None
+    if not daemon.is_used_by(command):
+        return None
     for file in daemon.pid_files():
         with suppress(OSError):
             pid = jsons.integer(jsons.dig(jsons.loads(file.read_bytes()), "pid"))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from websearch.clients.base import Client
-from websearch.clients.discovery import ClientSettings, base_url, is_this_machine
+from websearch.clients.discovery import ClientSettings, base_url, is_on, is_this_machine
 from websearch.clients.hosts import WatchedHosts, provider_hosts
 from websearch.common import hosts
 from websearch.config import Config
@@ -39,9 +39,16 @@ class CommandEnvironment:
         self.watched = [*more_hosts, *search_hosts, *provider_hosts(found, client)]
         self.hosts = running or WatchedHosts.of(config, self.watched)
         self.switches: dict[str, str] = {}
+        self.exports: dict[str, str] = {}
+        self.unset = list(client.hidden_variables) if client else []  # Variables that the command must not inherit.
         if client and all(map(self.hosts.watches, search_hosts)):  # Or its queries would go to the real service.
             users_own = users_variables(os.environ)
-            self.switches = {name: value for name, value in client.switches.items() if name not in users_own}
+            ours = {name: value for name, value in client.switches.items() if name not in users_own}
+            self.exports = found.exports
+            if "search" in found.denied:
+                self.unset += ours  # An earlier `websearch env` may have set them.
+            else:
+                self.switches = ours
         self._listed = [_host(entry) for entry in WatchedHosts.of(config, self.watched).watched]
         is_listed = any(map(is_this_machine, self._listed)) or any(hosts.matches(self._listed, x) for x in _LOOPBACK)
         self.watches_loopback = found.may_be_local or is_listed
@@ -56,7 +63,7 @@ class CommandEnvironment:
         return [*_LOOPBACK, *self._listed] if self.watches_loopback else self._listed
 
     def variables(self, proxy_url: str) -> dict[str, str]:
-        variables = dict.fromkeys(PROXY_VARIABLES, proxy_url) | self.switches
+        variables = dict.fromkeys(PROXY_VARIABLES, proxy_url) | self.switches | self.exports
         if self.switches:
             ours = [*os.getenv(OUR_SWITCHES, "").split(), *map("=".join, self.switches.items())]
             variables[OUR_SWITCHES] = " ".join(dict.fromkeys(ours))
@@ -83,12 +90,23 @@ class CommandEnvironment:
     @property
     def options(self) -> list[tuple[str, object]]:
         """The mitmproxy options that tell the addon of this command."""
+        found = self.found
         named = {
             "websearch_hosts": self.watched,
             "websearch_direct": self.direct,
-            "websearch_local_ports": [str(port) for port in self.found.local_ports],
+            "websearch_local_ports": [str(port) for port in found.local_ports],
+            "websearch_client": [self.client.title] if self.client else [],
+            "websearch_switched_on": ["search"] if self._has_search_switch_on else [],
+            "websearch_denied": [f"{kind}:{reason}" for kind, reason in found.denied.items()],
+            "websearch_sandboxed": ["true"] if found.sandboxed else [],
         }
         return [(name, value) for name, values in named.items() for value in dict.fromkeys(values)]
+
+    @property
+    def _has_search_switch_on(self) -> bool:
+        """Whether the CLI will show its search tool, unless its own rules deny that."""
+        switch = next(iter(self.client.switches), "") if self.client else ""
+        return is_on(self.switches.get(switch) or os.getenv(switch, ""))
 
     def bypassed_by(self, no_proxy: str) -> str | None:
         """A provider that this value of NO_PROXY keeps away from us."""
