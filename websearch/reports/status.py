@@ -73,6 +73,7 @@ class ProxyDescription:
     refused_edit: str = ""  # Why the file as it stands is not in force.
     watched_hosts: list[str] = field(default_factory=list)
     skipped_hosts: list[str] = field(default_factory=list)
+    local_ports: list[int] = field(default_factory=list)  # If any are given, its machine's other ports pass unread.
     search_providers: list[str] = field(default_factory=list)
     offered_tools: list[str] = field(default_factory=list)  # The kinds that are added to any request that lacks them.
     upstream: str = ""  # The proxy that it chains to, with any login masked.
