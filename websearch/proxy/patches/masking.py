@@ -4,7 +4,7 @@ mitmproxy sends the very object that it shows and saves, so the keys are put bac
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,9 +15,8 @@ from mitmproxy import ctx, http
 from mitmproxy.proxy.commands import Command
 from mitmproxy.proxy.layers import http as core
 
-from websearch import dialects
-from websearch.common import jsons
 from websearch.common.redaction import MASK, Credentials, Redactor, is_credential_name, without_credentials
+from websearch.common.streamed_keys import mask_streamed_keys
 
 _MASK = MASK.encode()
 
@@ -47,7 +46,7 @@ _taken: WeakKeyDictionary[http.HTTPFlow, _Originals] = WeakKeyDictionary()
 
 
 def credentials(request: http.Request, user: str = "") -> Credentials:
-    """The keys that it carries now, which `hide` and `redact` take away."""
+    """Return the keys that a request carries now, which `hide` and `redact` take away."""
     return Credentials(request.headers.fields, request.path, user)
 
 
@@ -73,19 +72,21 @@ def are_shown() -> bool:
 
 
 def are_kept() -> bool:
+    """Whether anybody may read a flow's bodies: on a screen, in a dump or in mitmdump's output."""
     options = ctx.options
     return are_shown() or bool(options.save_stream_file or options.hardump) or getattr(options, "flow_detail", 0) > 2
 
 
 def reveal(flow: http.HTTPFlow) -> None:
+    """Put the request's keys back in place of their masks."""
     _restored(flow, flow.request)
 
 
 def hide(flow: http.HTTPFlow) -> None:
-    """Masks the request, which can still be sent."""
+    """Mask the request's keys. It can still be sent with them."""
     request = _restored(flow, flow.request)
     headers, path = request.headers.fields, request.path
-    body = _mask_body(request, credentials(request).redactor)
+    body = _mask_body(request, credentials(request).redactor.body)
     _mask_head(request)
     taken, former = _Originals(_destination(request), headers, path, body), _taken.get(flow)
     if former and flow.response:
@@ -97,7 +98,7 @@ def hide(flow: http.HTTPFlow) -> None:
 
 @contextmanager
 def hidden_while_waiting(flow: http.HTTPFlow) -> Iterator[None]:
-    """For a hook that may wait, as for a search. Until it first does, it can read the keys."""
+    """Mask a flow while a hook waits, as for a search. Until the hook first waits, it can read the keys."""
     if not are_shown():
         yield
         return
@@ -110,7 +111,7 @@ def hidden_while_waiting(flow: http.HTTPFlow) -> Iterator[None]:
 
 
 def redact(flow: http.HTTPFlow) -> None:
-    """Masks the response too, which can still be sent. Bodies are searched only if somebody may read them."""
+    """Mask the request and the response, which can still be sent. Bodies are searched only if flows are kept."""
     if not are_kept():
         _mask_head(flow.request)
         return
@@ -120,10 +121,13 @@ def redact(flow: http.HTTPFlow) -> None:
     if flow.error:
         flow.error.msg = redactor.error(flow.error.msg)
     if response := flow.response:
-        if taken.request_body and response.stream:
-            _join_quoted_key(flow.request, response, redactor)
-        taken.response_body = _mask_body(response, redactor) or taken.response_body
+        taken.response_body = _mask_body(response, partial(masked_reply, redactor=redactor)) or taken.response_body
         taken.response_values |= _mask_values(response.headers, redactor)
+
+
+def masked_reply(body: bytes, redactor: Redactor) -> bytes:
+    """Return a reply's body without keys. A model may write one in pieces, even one that this request did not hold."""
+    return mask_streamed_keys(redactor.body(body), redactor)
 
 
 def store_body(flow: http.HTTPFlow, body: bytes, keys: Credentials) -> None:
@@ -175,25 +179,20 @@ def _mask_values(headers: http.Headers, redactor: Redactor) -> dict[bytes, bytes
     return {masked: value for (_, masked), (_, value) in zip(headers.fields, real, strict=True) if masked != value}
 
 
-def _mask_body(message: http.Message, redactor: Redactor) -> _Body | None:
-    """None if it holds no key."""
+def _mask_body(message: http.Message, mask: Callable[[bytes], bytes]) -> _Body | None:
+    """Mask a message's body in place. Return both of its forms, or None if it holds no key."""
     real, content = message.raw_content, message.get_content(strict=False)
-    if not real or not content or (masked := redactor.body(content)) == content:
+    if not real or not content:
+        return None
+    masked = mask(content)
+    if masked == content:
         return None
     message.content = masked
     return _Body(message.raw_content or b"", real)
 
 
-def _join_quoted_key(request: http.Request, response: http.Response, redactor: Redactor) -> None:
-    """A model that has read the key may repeat it, in pieces that no search of the stream finds."""
-    if (dialect := dialects.for_path(request.path)) and response.status_code == 200:
-        whole = jsons.encode(dialect.as_whole(response.get_content(strict=False) or b""))
-        if (masked := redactor.content(whole)) != whole:
-            response.content = dialect.as_stream(jsons.parse(masked) or {}) or masked.encode()
-
-
 def _restored(flow: http.HTTPFlow, request: http.Request) -> http.Request:
-    """Edits made meanwhile stay. After an edit of the host, so do the masks in the head."""
+    """Put a flow's keys back into `request`, keeping the user's edits. If the host was edited, it gets no key."""
     if not (taken := _taken.get(flow)):
         return request
     if taken.request_body:
@@ -237,7 +236,7 @@ class _Hider:
 
 
 def guard_open_flows() -> None:
-    """For good, and outside the script, like the patch that sends what these two have masked."""
+    """Add the two addons that mask open flows. They outlive a reload of the script, as `unmasking` does."""
     addons = ctx.master.addons
     if are_shown() and not addons.get(_Hider.name):
         chain, view = addons.chain, addons.chain.index(addons.get("view"))
