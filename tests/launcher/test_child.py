@@ -17,14 +17,15 @@ from tests.support import PATIENCE
 from tests.support.server import eventually
 
 LAUNCHER = """
-import os, socket, sys, types
+import os, sys, types
 from websearch.launcher import supervisor
 from websearch.launcher.posix import SupervisedCommand
 if os.getenv("AS_ON_MACOS"):
     supervisor.adopt_orphans = lambda: False
 nothing, files = lambda: None, types.SimpleNamespace(log="log")
 proxy_ends = lambda: open(os.environ["XDG_STATE_HOME"] + "/ended", "w")
-proxy = types.SimpleNamespace(start=nothing, close=proxy_ends, pid=None, listener=socket.socket(), files=files)
+proxy = types.SimpleNamespace(start=nothing, close=proxy_ends, pid=None, pids=set(), files=files)
+proxy.release_ports, proxy.follow_upgrade = nothing, lambda: 60
 command = SupervisedCommand(proxy)
 status = command.run(sys.argv[1:], sys.argv[1], os.environ)
 print(*command.left, end="")
@@ -68,10 +69,6 @@ class Terminal:
         os.write(self.keys, keys.encode())
         self.expect(then)
 
-    def job_is_asleep(self):
-        state = subprocess.check_output(["ps", "-o", "state=", "-p", str(os.tcgetpgrp(self.keys))])
-        return state.startswith(b"S")
-
     def expect(self, words):
         def shown():
             if select.select([self.keys], [], [], 0)[0]:
@@ -94,7 +91,6 @@ def test_keys_resizes_and_job_control_reach_the_command(tmp_path):
             terminal.type(keys, then="Stopped")
             terminal.type("fg\n", then="continued")
             terminal.type("still here\n", then="STILL HERE")
-            eventually(terminal.job_is_asleep)  # No person stops it again before the launcher has resumed.
         terminal.type("quit\n", then="prompt>")
         terminal.type("echo status $?\n", then="status 7")
         assert terminal.seen.count("interrupted") == 1

@@ -12,6 +12,7 @@ from websearch import clients
 from websearch.cli.output import tell
 from websearch.clients.hosts import provider_hosts
 from websearch.config import load, resolve
+from websearch.launcher.certificates import client_certificate_options
 from websearch.launcher.environment import CommandEnvironment, chain_options
 from websearch.launcher.proxy import ProxyProcess, RunFiles, command_line, listen
 
@@ -23,13 +24,18 @@ def serve(arguments: argparse.Namespace, config_path: Path | None) -> int:
         tell(warning)
     named = [host for found in all_settings for host in provider_hosts(found)]
     options = CommandEnvironment(config, None, clients.discover(None), named).options
+    options += [option for found in all_settings for option in client_certificate_options(found)]
     argv = [*command_line(config_path if arguments.config else None, arguments.web, options), *chain_options(port)]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     listener = listen(port, "0.0.0.0" if config.allow_clients else "127.0.0.1")
     with listener, closing(ProxyProcess(listener, argv, RunFiles.new(), logged=False)) as proxy:
         while True:
             proxy.start()
-            if (pause := proxy.ended(exit_status := proxy.wait() or 0)) is None:
+            exit_status = None
+            while exit_status is None:
+                exit_status = proxy.wait(proxy.follow_upgrade())
+            pause = proxy.ended(exit_status)
+            if pause is None:
                 return exit_status
             tell("the proxy died, and is being started again")
             time.sleep(pause)

@@ -7,11 +7,13 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from websearch import clients
+from websearch import __version__, clients
 from websearch.cli.output import show, tell
 from websearch.clients.discovery import base_url, folder
 from websearch.common.outbound import CA_VARIABLES
@@ -30,6 +32,10 @@ _UNIT, _LABEL = "websearch.service", "local.websearch"
 _PLAIN = ("PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "NO_PROXY", "no_proxy", PROVIDER_VARIABLE, *CA_VARIABLES)
 _URLS = ("SEARXNG_URL", *PROXY_VARIABLES, *clients.BASE_URL_VARIABLES)
 _OPTIONAL_KEYS = ("EXA_API_KEY", "PARALLEL_API_KEY")
+# launchd goes on unloading a service after `bootout` has returned, and refuses to load it again meanwhile.
+_SETTLE_SECONDS = 30
+_POLL_SECONDS = 0.25
+_LAUNCHD_IS_BUSY = (5, 37)  # launchctl's statuses for "Input/output error" and "Operation already in progress".
 
 
 class Manager(NamedTuple):
@@ -38,6 +44,8 @@ class Manager(NamedTuple):
     start: list[list[str]]
     stop: list[str]
     log: str
+    is_loaded: list[str] | None = None  # Succeeds until a stop is complete, where `stop` returns sooner.
+    busy_statuses: tuple[int, ...] = ()  # Those of a start that is worth trying again.
 
 
 def service(arguments: argparse.Namespace, config_path: Path | None) -> int:
@@ -50,7 +58,7 @@ def service(arguments: argparse.Namespace, config_path: Path | None) -> int:
         return int(action == "status")
     if action == "status":
         return _status(manager)
-    _call(manager.stop, check=False)
+    _call(manager.stop)
     manager.file.unlink()
     print(f"Stopped the service and removed {manager.file}. Remove the proxy's variables wherever you put them.")
     return 0
@@ -66,35 +74,68 @@ def _install(manager: Manager, port: int, config_path: Path | None, is_explicit:
     except ConfigError as error:
         cure = "Keys are not copied from the shell: write this one in the settings"
         raise CommandError(f"in a service, {error}. {cure}") from None
-    if manager.file.exists():
-        _call(manager.stop, check=False)
-    elif listener_at("127.0.0.1", port) != "nothing":
+    former = manager.file.read_bytes() if manager.file.exists() else None
+    if port != _port_in(former or b"") and listener_at("127.0.0.1", port) != "nothing":
         raise CommandError(f"port {port} is taken: choose another with --port")
     command = [sys.executable, "-P", "-m", "websearch", "serve", "--port", str(port)]
     command += ["--config", str(config_path)] if is_explicit else []
     manager.file.parent.mkdir(parents=True, exist_ok=True)
-    manager.file.write_bytes(manager.definition(command, variables))
+    if former is not None:
+        _stop(manager)
     try:
-        for each in manager.start:
-            _call(each)
-    except CommandError:
-        _call(manager.stop, check=False)
-        manager.file.unlink()
-        raise
+        _start(manager, manager.definition(command, variables))
+    except CommandError as error:
+        if former is None:
+            _call(manager.stop)
+            manager.file.unlink()
+            raise
+        with suppress(CommandError):
+            _start(manager, former)
+        raise CommandError(f"{error}. The service's former file was put back") from None
     option = "" if port == 8080 else f" --port {port}"
     print(f'Wrote {manager.file} and started it. To send a shell through it: eval "$(websearch env{option})"')
     return 0
 
 
+def _start(manager: Manager, definition: bytes) -> None:
+    manager.file.write_bytes(definition)
+    deadline = time.monotonic() + _SETTLE_SECONDS
+    for command in manager.start:
+        done = _call(command)
+        while done.returncode in manager.busy_statuses and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+            done = _call(command)
+        if done.returncode:
+            raise CommandError(f"`{' '.join(command)}` failed: {one_line(done.stderr or done.stdout)}")
+
+
+def _stop(manager: Manager) -> None:
+    _call(manager.stop)
+    deadline = time.monotonic() + _SETTLE_SECONDS
+    while manager.is_loaded and _call(manager.is_loaded).returncode == 0 and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+
+
+def _port_in(definition: bytes) -> int | None:
+    found = re.search(rb"--port\D+(\d+)", definition)
+    return int(found[1]) if found else None
+
+
 def _status(manager: Manager) -> int:
-    if not (port := re.search(r"--port\D+(\d+)", manager.file.read_text("utf-8"))):
+    port = _port_in(manager.file.read_bytes())
+    if port is None:
         raise CommandError(f"{manager.file} names no port: run `websearch service install` again")
-    description = ask_proxy(f"http://127.0.0.1:{port[1]}")
+    description = ask_proxy(f"http://127.0.0.1:{port}")
     state = "answers" if description else "is installed, but does not answer"
-    print(f"The service {state} on 127.0.0.1:{port[1]}. Its file is {manager.file}. Its log: {manager.log}")
+    print(f"The service {state} on 127.0.0.1:{port}. Its file is {manager.file}. Its log: {manager.log}")
     if not description:
+        if listener_at("127.0.0.1", port) == "mitmproxy":
+            print("A mitmproxy without the addon has that port. Run `websearch service install` again.")
         return 1
     show(f"Version: {description.version}")
+    if description.version != __version__:
+        cure = "If the service has not moved to it within a minute, its log says why"
+        show(f"Version {__version__} is installed here. {cure}; `websearch service install` starts it anew.")
     show(f"Settings: {description.settings_file or 'the defaults'}")
     show(f"Search providers: {', '.join(description.search_providers) or 'none'}")
     if description.refused_edit:
@@ -107,6 +148,11 @@ def _lasting_variables(port: int) -> dict[str, str]:
     users_own = users_variables(os.environ)
     variables = {name: users_own[name] for name in (*_PLAIN, *flags) if users_own.get(name)}
     left_out = list(filter(os.getenv, _OPTIONAL_KEYS))
+    for name in filter(os.getenv, clients.CERTIFICATE_VARIABLES):
+        if os.path.isfile(file := os.path.expanduser(os.environ[name])):
+            variables[name] = os.path.abspath(file)
+        else:  # It is a passphrase.
+            left_out.append(name)
     for name in _URLS:
         value = os.getenv(name, "")
         if name in PROXY_VARIABLES:
@@ -162,10 +208,8 @@ def _launchd() -> Manager:
 
     file = Path.home() / "Library" / "LaunchAgents" / f"{_LABEL}.plist"
     start, stop = ["launchctl", "bootstrap", domain, str(file)], ["launchctl", "bootout", domain, str(file)]
-    return Manager(file, agent, [start], stop, log)
+    return Manager(file, agent, [start], stop, log, ["launchctl", "print", f"{domain}/{_LABEL}"], _LAUNCHD_IS_BUSY)
 
 
-def _call(command: Sequence[str], check: bool = True) -> None:
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
-    if done.returncode and check:
-        raise CommandError(f"`{' '.join(command)}` failed: {one_line(done.stderr or done.stdout)}")
+def _call(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")

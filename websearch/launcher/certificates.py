@@ -1,6 +1,10 @@
-"""mitmproxy's CA, and the bundles that make one command trust it. The system's trust store is never touched."""
+"""mitmproxy's CA, the bundles that make one command trust it, and the certificates that the proxy takes over from it.
+
+The system's trust store is never touched.
+"""
 
 import hashlib
+import json
 import os
 import re
 import ssl
@@ -12,6 +16,7 @@ from pathlib import Path
 
 import certifi
 
+from websearch.clients.discovery import ClientCertificate, ClientSettings
 from websearch.common.outbound import CA_VARIABLES
 from websearch.common.paths import state_folder
 from websearch.launcher.errors import CommandError
@@ -45,6 +50,22 @@ def ca_variables(remote_ca: str | None = None) -> dict[str, str]:
 def provider_roots() -> str:
     """A file of all that the command would have trusted, a company's CA included: the proxy now checks for it."""
     return _bundle(_roots() + [found for name in CA_VARIABLES for found in _named_by(name)])
+
+
+def client_certificate_options(found: ClientSettings) -> list[tuple[str, object]]:
+    """Return the options that have the proxy show a CLI's client certificate to that CLI's providers alone."""
+    if not found.client_certificate:
+        return []
+    certificate, key, passphrase = found.client_certificate
+    files = [os.path.abspath(os.path.expanduser(file)) if file else "" for file in (certificate, key)]
+    gateways = [f"[{url.host}]:{url.effective_port}" for url in found.base_urls if url.scheme == "https"]
+    return [("websearch_client_certificates", json.dumps([gateway, *files, passphrase])) for gateway in gateways]
+
+
+def decode_client_certificate(option: str) -> tuple[str, ClientCertificate]:
+    """Return the host pattern and the certificate in one value of that option."""
+    gateway, *certificate = json.loads(option)
+    return gateway, ClientCertificate(*certificate)
 
 
 def holds_ours(path: str) -> bool:

@@ -13,11 +13,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import FrameType
 
+import psutil
+
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.launcher.errors import CommandError
 from websearch.launcher.proxy import START_SECONDS, ProxyProcess
-from websearch.launcher.supervisor import FROM_KEYBOARD, RELAYED, Supervisor
+from websearch.launcher.supervisor import FROM_KEYBOARD, KILL_AFTER_SECONDS, RELAYED, Supervisor
 
 
 class SupervisedCommand:
@@ -28,6 +30,7 @@ class SupervisedCommand:
         self.restarts = 0
         self.was_told_to_end = False
         self._files = proxy.files
+        self._command: psutil.Process | None = None
         ours, theirs = socket.socketpair()
         self.supervisor = os.fork()
         if not self.supervisor:
@@ -40,7 +43,9 @@ class SupervisedCommand:
             finally:
                 os._exit(0)
         theirs.close()
-        proxy.listener.close()
+        proxy.release_ports()
+        # A supervisor that stayed stopped would never report the command's end.
+        self._on_child = signal.signal(signal.SIGCHLD, lambda *_: _send(self.supervisor, signal.SIGCONT))
         self._socket, self._messages = ours, ours.makefile("rb", buffering=0)
 
     def wait_until_serving(self) -> None:
@@ -65,19 +70,21 @@ class SupervisedCommand:
 
         # What is ignored, as under nohup, stays so.
         before = {each: signal.signal(each, relay) for each in RELAYED if signal.getsignal(each) != signal.SIG_IGN}
-        order = {"command": list(command), "program": program, "environment": dict(environment)}
-        self._socket.sendall(jsons.encode(order).encode() + b"\n")
+        self._say(command=list(command), program=program, environment=dict(environment))
         try:
             while "status" not in (message := self._next()):
                 if "errno" in message:
                     raise CommandError(f"cannot run {command[0]}: {os.strerror(message['errno'])}", 126)
-                pid = message.get("pid", pid)
+                if "pid" in message:
+                    pid = message["pid"]
+                    with suppress(psutil.Error):
+                        self._command = psutil.Process(pid)
                 if message.get("refused"):
                     refused = True
                     relay(signal.SIGTERM)
                 if message.get("stopped"):
-                    _suspend()
-                    _send(pid, signal.SIGCONT)
+                    _suspend(message["signal"])
+                    self._say(resumed=message["stopped"])
                 while pid and early:
                     _send(pid, early.pop(0))
         finally:
@@ -94,10 +101,21 @@ class SupervisedCommand:
             self._socket.shutdown(socket.SHUT_WR)
             if not self.left:
                 os.waitpid(self.supervisor, 0)
+        signal.signal(signal.SIGCHLD, self._on_child)
+
+    def _say(self, **message: object) -> None:
+        with suppress(OSError):  # The supervisor has gone, which the next reading tells.
+            self._socket.sendall(jsons.encode(message).encode() + b"\n")
 
     def _next(self) -> Json:
-        if (message := jsons.parse(self._messages.readline())) is None:
-            raise CommandError(f"the process that kept the proxy was ended, and the proxy with it: {self._files.log}")
+        try:
+            message = jsons.parse(self._messages.readline())
+        except ConnectionResetError:
+            message = None
+        if message is None:
+            if self._command:
+                _end(self._command)
+            raise CommandError(f"the proxy's supervisor was killed, so the run was ended. Log: {self._files.log}")
         self.restarts = message.get("restarts", self.restarts)
         return message
 
@@ -105,6 +123,17 @@ class SupervisedCommand:
 def _send(pid: int, number: int) -> None:
     with suppress(ProcessLookupError):
         os.kill(pid, number)
+
+
+def _end(command: psutil.Process) -> None:
+    """End a command that has lost its proxy. It is not our child, so it may stay a zombie."""
+    deadline = time.monotonic() + KILL_AFTER_SECONDS
+    with suppress(psutil.Error):
+        command.terminate()
+        command.resume()
+        while command.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            time.sleep(0.02)
+        command.kill()
 
 
 def _in_foreground() -> bool:
@@ -115,8 +144,11 @@ def _in_foreground() -> bool:
         return False
 
 
-def _suspend() -> None:
-    """Full-screen programs read Ctrl-Z as a key and stop only themselves, while the shell waits for us."""
-    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-    signal.raise_signal(signal.SIGTSTP)
-    signal.signal(signal.SIGTSTP, handler)
+def _suspend(number: int) -> None:
+    """Stop as the command did, until continued. A program may stop only itself, while the shell waits for us."""
+    if number == signal.SIGSTOP:
+        signal.raise_signal(number)
+        return
+    handler = signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    signal.signal(number, handler)

@@ -1,6 +1,7 @@
 """Which processes descend from a run, and which runs still have a supervisor."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ import psutil
 from websearch.common import jsons
 from websearch.common.paths import state_folder
 
-_SET_CHILD_SUBREAPER = 36
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 
 
 class Running(NamedTuple):
@@ -23,12 +24,21 @@ class Running(NamedTuple):
 
 
 def adopt_orphans() -> bool:
-    """Whether descendants that lose their parent now become our children, as only Linux allows."""
+    """Return whether descendants that lose their parent now become our children, as only Linux allows."""
+    return _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def end_with_parent() -> None:
+    """On Linux, have this process get SIGTERM when its parent ends, even after it has run another program."""
+    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+
+
+def _prctl(option: int, value: int) -> bool:
     if sys.platform != "linux":
         return False
     import ctypes
 
-    return bool(ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0)
+    return bool(ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))) == 0)
 
 
 def processes() -> dict[int, Running]:
@@ -56,15 +66,17 @@ class Descendants:
     def __init__(self) -> None:
         self.members: list[Running] = []
 
-    def look(self, apart_from: int | None) -> list[Running]:
+    def look(self, apart_from: set[int]) -> list[Running]:
+        """Return the descendants, without the processes in `apart_from` and theirs."""
         table = processes()
         known = {os.getpid(), *(each.pid for each in self.members)}
         lines = ((each, lineage(each.pid, table)) for each in table.values() if each.pid != os.getpid())
-        self.members = [each for each, line in lines if known.intersection(line) and apart_from not in line]
+        self.members = [each for each, line in lines if known.intersection(line) and apart_from.isdisjoint(line)]
         return self.members
 
 
 def enter(log: Path, orphans: list[int]) -> None:
+    """List this process as a supervisor, for later runs to find."""
     with suppress(OSError):
         (state_folder("keepers") / str(os.getpid())).write_text(jsons.encode({"log": str(log), "orphans": orphans}))
 
@@ -74,10 +86,18 @@ def leave() -> None:
         (state_folder("keepers") / str(os.getpid())).unlink()
 
 
-def wrote(pid: int | None, file: Path, table: dict[int, Running]) -> bool:
-    """Whether the process that `file` names is running, and not a later one with its number."""
-    with suppress(OSError):
-        return pid in table and table[pid].started < file.stat().st_mtime + 2
+def wrote(pid: int | None, file: Path, table: dict[int, Running], program: str = "") -> bool:
+    """Return whether the process that `file` names is running, and not a later one with its number.
+
+    On Linux every process seems to have started later once the clock is set ahead. So one that seems too young
+    still counts if `program` is among the first words of its command line.
+    """
+    if pid is None or pid not in table:
+        return False
+    with suppress(OSError, psutil.Error):
+        if table[pid].started < file.stat().st_mtime + 2:
+            return True
+        return program in (Path(word).stem for word in psutil.Process(pid).cmdline()[:4] if word)
     return False
 
 
@@ -86,7 +106,7 @@ def entries(table: dict[int, Running]) -> Iterator[tuple[Path, set[int | None]]]
     for file in state_folder("keepers").iterdir():
         with suppress(OSError):
             entry, supervisor = jsons.parse(file.read_bytes()), jsons.integer(file.name)
-            if not wrote(supervisor, file, table):
+            if not wrote(supervisor, file, table, "websearch"):
                 file.unlink()
             elif log := jsons.text_at(entry, "log"):
                 yield Path(log), {supervisor, *jsons.list_at(entry, "orphans")}

@@ -4,10 +4,13 @@ The launcher must end with the command, since the shell waits for it. So it fork
 the command in the launcher's process group, then leaves the terminal. The two talk in lines of JSON:
 
     launcher:   {"command", "program", "environment"}
-    supervisor: {"pid"} or {"errno"}; {"stopped"} for each suspension; {"status", "left"} at the command's end
+    supervisor: {"pid"} or {"errno"}; {"status", "left"} at the command's end
+    supervisor: {"stopped", "signal"} whenever the command stops, with the number of that stop
+    launcher:   {"resumed"} with that number, once it has stopped likewise and been continued
     supervisor: {"refused"} if the proxy cannot start, at any time; {"restarts"} whenever it has died
 
-The launcher shuts its side down when it no longer needs the proxy.
+The launcher shuts its side down when it no longer needs the proxy. If the command still runs then, the launcher has
+been killed, and the command is ended too.
 """
 
 import os
@@ -16,33 +19,40 @@ import signal
 import socket
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.launcher.processes import Descendants, adopt_orphans, enter, leave
+from websearch.launcher.processes import Descendants, adopt_orphans, end_with_parent, enter, leave
 from websearch.launcher.proxy import ProxyProcess
 
 FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
 RELAYED = (*FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+KILL_AFTER_SECONDS = 3  # For a command that is told to end, and does not.
 
 # For the command's helpers to notice its end, and for the proxy to write its last counts.
 _STRAGGLER_SECONDS = 0.5
 _POLL_SECONDS = 0.5
+_WAKE_SECONDS = 0.05
 
 
 class Supervisor:
     def __init__(self, proxy: ProxyProcess, launcher: socket.socket) -> None:
-        self._proxy, self._launcher = proxy, launcher
+        self._proxy, self._launcher, self._launcher_pid = proxy, launcher, os.getppid()
         self._adopts = adopt_orphans()
         self._descendants = Descendants()
         self._signals, self._signal_end = socket.socketpair()
-        self._order = b""
+        self._unread = b""
         self._is_needed = True  # By the launcher.
+        self._was_told_to_end = False
         self._command: subprocess.Popen[bytes] | None = None
+        self._command_is_stopped = False
+        self._stops = 0  # How often the command has stopped.
+        self._resumed = 0  # The last of those stops that the launcher has come back from.
         self._witness: int | None = None  # Where orphans are not adopted: a pipe that they inherit.
-        self._restart_at: float | None = None
         self._report_at: float | None = None
+        self._timers: dict[Callable[[], None], float] = {}
 
     def run(self) -> None:
         self._signal_end.setblocking(False)
@@ -53,6 +63,7 @@ class Supervisor:
                 signal.signal(number, lambda *_: None)
         try:
             self._proxy.start()
+            self._follow_upgrade()
             while self._step():
                 pass
         finally:
@@ -64,27 +75,35 @@ class Supervisor:
         return self._command is not None and self._command.returncode is None
 
     def _step(self) -> bool:
-        """Waits for something to happen, and returns whether the proxy is still needed."""
+        """Wait for something to happen, and return whether the proxy is still needed."""
         sources = [self._signals.fileno()]
         if self._is_needed:
             sources.append(self._launcher.fileno())
         if self._witness is not None:
             sources.append(self._witness)
-        moments = [each - time.monotonic() for each in (self._restart_at, self._report_at) if each is not None]
-        moments += [] if self._adopts else [_POLL_SECONDS]
-        ready = select.select(sources, [], [], max(min(moments), 0) if moments else None)[0]
-        received = self._signals.recv(4096) if self._signals.fileno() in ready else b""
+        ready = select.select(sources, [], [], max(min(self._timers.values()) - time.monotonic(), 0))[0]
+        if self._signals.fileno() in ready and signal.SIGTERM in self._signals.recv(4096):
+            self._was_told_to_end = True
+            self._signal_command(signal.SIGTERM, signal.SIGCONT)
         if self._witness in ready and not os.read(self._witness, 4096):
             self._witness = None
+            self._after(0, self._look)
+        self._reap()
         if self._launcher.fileno() in ready:
             self._listen()
-        self._reap()
-        if self._restart_at is not None and time.monotonic() >= self._restart_at:
-            self._restart()
-        if self._command and not (self._command_runs and self._adopts):
-            self._look()
-        is_used = self._is_needed or self._command_runs or self._descendants.members or self._witness is not None
-        return bool(is_used) and not (signal.SIGTERM in received and not self._is_needed and not self._command_runs)
+        for action, moment in list(self._timers.items()):
+            if moment <= time.monotonic():
+                del self._timers[action]
+                action()
+        if self._is_needed or self._command_runs:
+            return True
+        has_users = bool(self._descendants.members) or self._witness is not None
+        return has_users and not self._was_told_to_end
+
+    def _after(self, seconds: float, action: Callable[[], None]) -> None:
+        """Run `action` once after that time, unless it is due sooner already."""
+        moment = time.monotonic() + seconds
+        self._timers[action] = min(moment, self._timers.get(action, moment))
 
     def _say(self, **message: object) -> None:
         with suppress(OSError):  # The launcher has gone.
@@ -95,10 +114,38 @@ class Supervisor:
             data = self._launcher.recv(65536)
         except OSError:
             data = b""
-        self._is_needed = bool(data)
-        self._order += data
-        if data.endswith(b"\n"):
-            self._start_command(jsons.obj(jsons.loads(self._order)))
+        if not data:
+            self._is_needed = False
+            self._signal_command(signal.SIGTERM, signal.SIGCONT)
+            self._after(KILL_AFTER_SECONDS, lambda: self._signal_command(signal.SIGKILL))
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        for message in (jsons.obj(jsons.loads(line)) for line in lines):
+            if "command" in message:
+                self._start_command(message)
+            else:
+                self._launcher_resumed(message["resumed"])
+
+    def _launcher_resumed(self, stop: int) -> None:
+        """The shell's `fg` continues the command too, which may then have stopped anew. That stop must stand."""
+        self._resumed = stop
+        self._reap()
+        if self._command_is_stopped and stop == self._stops:
+            self._signal_command(signal.SIGCONT)
+
+    def _wake_launcher(self) -> None:
+        """It may be just about to stop for a stop that is over, so this repeats until it has answered."""
+        is_awaited = self._is_needed and os.getppid() == self._launcher_pid
+        if is_awaited and not self._command_is_stopped:
+            with suppress(ProcessLookupError):
+                os.kill(self._launcher_pid, signal.SIGCONT)
+            if self._resumed < self._stops:
+                self._after(_WAKE_SECONDS, self._wake_launcher)
+
+    def _signal_command(self, *numbers: int) -> None:
+        if self._command and self._command_runs:
+            for number in numbers:
+                with suppress(PermissionError):  # It runs under sudo.
+                    os.kill(self._command.pid, number)
 
     def _start_command(self, order: Json) -> None:
         if not self._adopts:
@@ -106,47 +153,76 @@ class Supervisor:
             os.set_inheritable(inherited, True)
         try:
             self._command = subprocess.Popen(
-                order["command"], executable=order["program"], env=order["environment"], close_fds=False
+                order["command"],
+                executable=order["program"],
+                env=order["environment"],
+                close_fds=False,
+                preexec_fn=end_with_parent,
             )
         except OSError as error:
             self._say(errno=error.errno)
         else:
             self._say(pid=self._command.pid)
+            if not self._adopts:
+                self._after(0, self._look)
         os.setsid()
         _let_go_of_inherited_files()
         enter(self._proxy.files.log, [])
 
     def _reap(self) -> None:
-        with suppress(ChildProcessError):
-            while (child := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
-                pid, status = child
-                if os.WIFSTOPPED(status):
-                    if self._command and pid == self._command.pid:
-                        self._say(stopped=True)
-                elif pid == self._proxy.pid:
-                    self._proxy_ended(os.waitstatus_to_exitcode(status))
-                elif self._command and self._command_runs and pid == self._command.pid:
-                    self._command.returncode = os.waitstatus_to_exitcode(status)
-                    self._report_at = time.monotonic() + _STRAGGLER_SECONDS
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
+            except ChildProcessError:
+                return
+            if not pid:
+                return
+            has_ended = os.WIFEXITED(status) or os.WIFSIGNALED(status)
+            if self._command and self._command_runs and pid == self._command.pid:
+                self._command_changed(self._command, status, has_ended)
+            elif has_ended and pid == self._proxy.pid:
+                self._proxy_ended(os.waitstatus_to_exitcode(status))
+            elif has_ended and self._adopts and self._command and not self._command_runs:
+                self._after(0, self._look)
+
+    def _command_changed(self, command: subprocess.Popen[bytes], status: int, has_ended: bool) -> None:
+        self._command_is_stopped = os.WIFSTOPPED(status)
+        if self._command_is_stopped:
+            self._stops += 1
+            self._say(stopped=self._stops, signal=os.WSTOPSIG(status))
+            return
+        self._after(0, self._wake_launcher)
+        if has_ended:
+            command.returncode = os.waitstatus_to_exitcode(status)
+            self._report_at = time.monotonic() + _STRAGGLER_SECONDS
+            self._after(0, self._look)
 
     def _proxy_ended(self, exit_status: int) -> None:
-        if (pause := self._proxy.ended(exit_status)) is None:
-            self._proxy.listener.close()
+        pause = self._proxy.ended(exit_status)
+        if pause is None:
+            self._proxy.release_ports()
             self._say(refused=True)
         else:
-            self._restart_at = time.monotonic() + pause
+            self._after(pause, self._restart)
             self._say(restarts=self._proxy.restarts)
 
     def _restart(self) -> None:
-        self._restart_at = None
         try:
             self._proxy.start()
         except OSError:  # Out of memory or of processes, which may be what ended it.
-            self._restart_at = time.monotonic() + 1
+            self._after(1, self._restart)
+
+    def _follow_upgrade(self) -> None:
+        self._after(self._proxy.follow_upgrade(), self._follow_upgrade)
 
     def _look(self) -> None:
-        assert self._command
-        before, members = self._descendants.members, self._descendants.look(self._proxy.pid)
+        """List the command's descendants, and report its end once those that were about to end have done so.
+
+        Where orphans are adopted, the end of each is a signal. Elsewhere only the clock leads to the next look.
+        """
+        if not self._command:
+            return
+        before, members = self._descendants.members, self._descendants.look(self._proxy.pids)
         if not self._adopts and [each.pid for each in members] != [each.pid for each in before]:
             enter(self._proxy.files.log, [each.pid for each in members])
         names = [each.name for each in members]
@@ -155,6 +231,11 @@ class Supervisor:
         if self._report_at is not None and (not names or time.monotonic() >= self._report_at):
             self._report_at = None
             self._say(status=self._command.returncode, left=names)
+            self._wake_launcher()
+        if self._report_at is not None:
+            self._after(self._report_at - time.monotonic(), self._look)
+        if not self._adopts:
+            self._after(_POLL_SECONDS, self._look)
 
 
 def _let_go_of_inherited_files() -> None:

@@ -11,9 +11,12 @@ from mitmproxy.utils import human
 
 from websearch.common.tasks import spawn
 from websearch.config import ConfigError
-from websearch.proxy import launch_options, listening
+from websearch.proxy import handover, launch_options, listening
+from websearch.proxy.admission import Admission
+from websearch.proxy.client_certificates import ClientCertificates
 from websearch.proxy.connections import Connections
-from websearch.proxy.patches import process, stream
+from websearch.proxy.patches import process, script, stream
+from websearch.proxy.patches.web import web_server
 from websearch.proxy.requests import Requests
 from websearch.proxy.runtime import Runtime
 from websearch.proxy.status import Status
@@ -33,7 +36,9 @@ class WebSearch:
         self._status = Status()
         self._runtime = Runtime(folder, self._status)
         self._requests = Requests(self._runtime, self._status)
-        self.addons = [Connections(self._runtime, self._status), self._requests, ViewAddon(self._runtime)]
+        admission = Admission(self._runtime, self._status)
+        self._certificates = ClientCertificates(admission.is_own, self._status)
+        self.addons = [admission, Connections(self._runtime, self._status), self._requests, ViewAddon(self._runtime)]
         self._started = False
         self._ready = asyncio.Event()
 
@@ -43,8 +48,14 @@ class WebSearch:
         launch_options.add_to(loader)
         loader.add_option("websearch_direct", Sequence[str], [], "Hosts that skip the upstream proxy, as in NO_PROXY.")
         loader.add_option("websearch_status", str, "", "A JSON file to keep the port and counts of turns in.")
+        loader.add_option("websearch_launched", bool, False, "For the launcher: serve this account alone.")
         loader.add_option("websearch_socket", int, 0, "For the launcher: the descriptor of a socket to serve.")
         loader.add_option("websearch_last_good", int, 0, "For the launcher: a descriptor to leave good settings in.")
+        loader.add_option("websearch_web_socket", int, 0, "For the launcher: the descriptor of mitmweb's socket.")
+        loader.add_option("websearch_control", int, 0, "For the launcher: a descriptor to arrange an upgrade over.")
+        loader.add_option("websearch_client_certificates", Sequence[str], [], "For the launcher: what gateways get.")
+        script.keep_loaded()
+        web_server()
         stream.install()
         process.keep_logging_harmless()
 
@@ -64,6 +75,8 @@ class WebSearch:
     def running(self) -> None:
         if not self._started:
             self._started = True
+            if ctx.options.websearch_client_certificates:
+                ctx.master.addons.add(self._certificates)  # At the end of the chain.
             spawn(self._start(), "the start")
 
     def done(self) -> None:
@@ -78,8 +91,12 @@ class WebSearch:
         except Exception as error:  # Half a proxy would pass turns on without search, and nobody would know.
             logger.exception("websearch: the start failed")
             asyncio.get_running_loop().call_soon(sys.exit, f"websearch: the start failed: {error!r}")
-        else:
-            spawn(self._runtime.follow_edits(), "following edits of the settings")
+            return
+        following = spawn(self._runtime.follow_edits(), "following edits of the settings")
+        if ctx.options.websearch_control:
+            await handover.wait_for_successor(ctx.options.websearch_control)
+            following.cancel()
+            await handover.retire()
 
     async def _serve(self) -> None:
         if ctx.options.websearch_socket:
@@ -87,6 +104,11 @@ class WebSearch:
             process.keep_saving_harmless()
             await process.take_socket(ctx.options.websearch_socket, self._ready)
         runtime, counts = self._runtime, self._status.counts
+        if web := web_server():
+            web.keep_token_of(counts.web)
+            counts.web = web.address
+            if not web.announces_itself:
+                logger.info("websearch: open mitmweb with its token, at %s", web.address)
         await runtime.interfaces.admit_others(bool(runtime.config.allow_clients))
         runtime.rebuild()
         await asyncio.to_thread(lambda: runtime.route.tls)
@@ -96,7 +118,7 @@ class WebSearch:
             logger.info("websearch: %s", runtime.describe_file())
             logger.info("websearch: %s", searcher.describe())
             logger.info("websearch: %s", listening.advice(*addresses[0]))
-            counts.port, counts.web = addresses[0][1], listening.web_address()
+            counts.port = addresses[0][1]
             counts.refused_edit = runtime.description().refused_edit
             counts.watched = list(ctx.options.websearch_hosts)
             self._status.write()

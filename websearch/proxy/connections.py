@@ -1,14 +1,16 @@
-"""Hooks for connections: who is served, what is decrypted, and what fails in a client."""
+"""Hooks for connections: how they are routed, what is decrypted, and what fails in a client."""
 
 import logging
 import re
 
 from mitmproxy import connection, ctx, http, tls
-from mitmproxy.proxy import layer, layers, mode_specs
+from mitmproxy.proxy import layer, layers, mode_specs, server_hooks
 
 from websearch import clients, dialects, side_requests
+from websearch.common.hosts import matches
 from websearch.common.text import one_line
 from websearch.proxy import listening
+from websearch.proxy.patches import sockets
 from websearch.proxy.runtime import Runtime
 from websearch.proxy.status import Status
 
@@ -28,9 +30,13 @@ class Connections:
             ctx.master.addons.add(_NoEarlyDial())
 
     def client_connected(self, client: connection.Client) -> None:
-        if not self._runtime.admits(client.peername[0]):
-            client.error = "websearch serves loopback clients only"
-            logger.warning("websearch: refused %s; `allow_clients` would admit it", client.peername[0])
+        if writer := sockets.writer_of(client, client):
+            sockets.set_options(writer)
+            sockets.allow_silence(client)
+
+    def server_connected(self, data: server_hooks.ServerConnectionHookData) -> None:
+        if writer := sockets.writer_of(data.client, data.server):
+            sockets.set_options(writer)
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         host, port = flow.request.host, flow.request.port
@@ -67,7 +73,8 @@ class Connections:
             return
         choice.layer = layers.TCPLayer(context, ignore=True)
         if self._status.note(self._status.counts.tunnelled, host := one_line(host)):
-            cure = "it is in `skip_hosts`" if skipped else "if it is a model provider, add it to `extra_hosts`"
+            is_listed = matches(hosts.skipped, host, port)
+            cure = "it is in `skip_hosts`" if is_listed else "if it is a model provider, add it to `extra_hosts`"
             logger.info("websearch: %s is not watched and passes encrypted; %s", host, cure)
 
     def tls_failed_client(self, data: tls.TlsData) -> None:

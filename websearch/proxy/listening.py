@@ -1,5 +1,6 @@
 """Where the proxy listens, and how its own requests leave."""
 
+import os
 import shlex
 from pathlib import Path
 from urllib.parse import quote
@@ -58,7 +59,7 @@ def route() -> Route:
             upstream = f"{mode.scheme}://{login}{human.format_address(mode.address)}"
     return Route(
         upstream=upstream,
-        direct=",".join(options.websearch_direct),
+        direct=",".join(options.websearch_direct) or os.getenv("no_proxy", os.getenv("NO_PROXY", "")),
         ca_file=options.ssl_verify_upstream_trusted_ca,
         ca_dir=options.ssl_verify_upstream_trusted_confdir,
         insecure=options.ssl_insecure,
@@ -80,15 +81,6 @@ def _ca_variables() -> dict[str, list[str]]:
 
 def ca_variables_by_client() -> str:
     return ", ".join(f"{name} ({', '.join(titles)})" for name, titles in _ca_variables().items())
-
-
-def web_address() -> str:
-    """mitmweb's, with the token that it made up. Empty under any other program."""
-    if "web_port" not in ctx.options:
-        return ""
-    return getattr(
-        ctx.master, "web_url", f"http://{human.format_address((ctx.options.web_host, ctx.options.web_port))}/"
-    )
 
 
 def advice(host: str, port: int) -> str:

@@ -12,7 +12,7 @@ from mitmproxy import ctx
 from websearch import __version__, clients, config
 from websearch.clients.hosts import WatchedHosts, provider_hosts
 from websearch.clients.rules import LaunchRules
-from websearch.common.hosts import is_loopback, matches
+from websearch.common.hosts import matches
 from websearch.common.outbound import Route
 from websearch.common.redaction import MASK, Redactor
 from websearch.common.tasks import spawn
@@ -52,9 +52,6 @@ class Runtime:
         self._refused_edit = ""
         self.interfaces = listening.Interfaces()
 
-    def admits(self, peer: str) -> bool:
-        return is_loopback(peer) or matches(self.config.allow_clients, peer)
-
     def is_native(self, host: str, port: int) -> bool:
         """Return whether this provider's own search is preferred."""
         return matches(self.config.intercept.native_hosts, host, port)
@@ -74,7 +71,7 @@ class Runtime:
         )
 
     def record(self, record: TurnRecord) -> None:
-        self._status.count_tokens(record.follow_up_tokens)
+        self._status.count_record(record)
         self.store.archive(entry.to_store_entry() for entry in history.entries(record))
 
     def shut_down(self) -> None:
@@ -162,7 +159,7 @@ class Runtime:
             spawn(_retire(old), "the end of the former settings")
         self.toolbox, self.config, self.route = built
         more_hosts = [*ctx.options.websearch_hosts, *provider_hosts(clients.discover(None))]
-        self.hosts = WatchedHosts.of(self.config, more_hosts)
+        self.hosts = WatchedHosts.of(self.config, more_hosts, self.launch.local_ports)
         self.store.configure(self.config.store, Redactor([*self.config.secrets, *self.route.secrets]).content)
         self.store.use_database(self.config.store_address)
 

@@ -3,17 +3,19 @@
 import asyncio
 import json
 import logging
+import os
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 
 from mitmproxy import ctx
 
 from websearch.common.text import one_line
+from websearch.reports.record import TurnRecord
 from websearch.reports.status import Counts
 from websearch.search.model import SearchResult
 from websearch.tools.result import ToolResult
-from websearch.turn.steps import Tokens
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +28,12 @@ class Status:
     def __init__(self) -> None:
         self.counts = Counts()
         self._due: asyncio.TimerHandle | None = None
+        self._last_in_file: Counts | None = None  # Set if another process may write the file too.
 
     def resume(self) -> None:
-        """Goes on from the counts of the process that this one replaces."""
-        with suppress(OSError):
-            self.counts = Counts.from_json(Path(ctx.options.websearch_status).read_bytes())
+        """Go on from the counts of the process that this one replaces, which may still be finishing its replies."""
+        self.counts = _read() or self.counts
+        self._last_in_file = deepcopy(self.counts)
 
     def count_turn(self) -> None:
         self.counts.turns += 1
@@ -50,9 +53,8 @@ class Status:
         counts.first_failure = counts.first_failure or one_line(result.error, _CAUSE_CHARS)
         self.changed()
 
-    def count_tokens(self, follow_ups: Tokens) -> None:
-        self.counts.follow_up_input_tokens += follow_ups.input
-        self.counts.follow_up_output_tokens += follow_ups.output
+    def count_record(self, record: TurnRecord) -> None:
+        record.add_to(self.counts)
         self.changed()
 
     def note(self, entries: list[str], entry: str) -> bool:
@@ -72,10 +74,39 @@ class Status:
         if not ctx.options.websearch_status or not self.counts.port:
             return
         path = Path(ctx.options.websearch_status)
-        draft = path.with_name(f"{path.name}.new")
+        draft = path.with_name(f"{path.name}.{os.getpid()}")
+        if self._last_in_file and (in_file := _read()):
+            add_changes(self.counts, self._last_in_file, in_file)
+            self._last_in_file = in_file
         try:
             draft.touch(mode=0o600 if self.counts.web else 0o666)  # mitmweb's address holds its token.
             draft.write_text(json.dumps(asdict(self.counts)))
             draft.replace(path)
         except OSError as error:
             logger.warning("websearch: cannot write %s: %s", path, error.strerror)
+            with suppress(OSError):
+                draft.unlink()
+        else:
+            if self._last_in_file:
+                self._last_in_file = deepcopy(self.counts)
+
+
+def add_changes(counts: Counts, before: Counts, after: Counts) -> None:
+    """Add to `counts` what another process has counted between two readings of the file."""
+    for name, value in vars(after).items():
+        own, earlier = getattr(counts, name), getattr(before, name)
+        if name == "port" or value == earlier:
+            continue
+        if isinstance(value, int):
+            setattr(counts, name, own + value - earlier)
+        elif isinstance(value, list):
+            own += [entry for entry in value if entry not in own]
+        elif own == earlier:
+            setattr(counts, name, value)
+
+
+def _read() -> Counts | None:
+    try:
+        return Counts.from_json(Path(ctx.options.websearch_status).read_bytes())
+    except OSError:
+        return None
