@@ -65,7 +65,7 @@ def test_a_slow_site_is_left_behind_for_the_next(use, pages):
         return found
 
     found = use(work)
-    assert (passages(found.hits), found.unread) == ([[], [ANSWER]], ("The site took more than 0.8 s.",))
+    assert (passages(found.hits), found.unread) == ([[], [ANSWER]], (f"{hits[0].url}: The site took more than 0.8 s.",))
 
 
 def test_each_search_s_best_page_goes_before_any_second_best(use, pages):
@@ -136,7 +136,7 @@ def test_with_fetching_off_no_page_counts_as_unread(use, pages):
 @pytest.mark.parametrize("settings", [{"enabled": False}, {"pages": 0}, {"seconds": 0}, {"allow_hosts": ()}])
 def test_when_no_page_is_read(use, pages, settings):
     hits = (Hit("A", pages.add(ANSWER)),)
-    assert (read(use, hits, **settings), pages.requests) == (hits, [])
+    assert (passages(read(use, hits, **settings)), pages.requests) == ([[]], [])
 
 
 def test_a_huge_page_gives_way_to_the_others(use, monkeypatch):

@@ -31,6 +31,13 @@ def fence_after(line: str, fence: str = "") -> str:
     return "" if closes else fence
 
 
+def fenced(code: str, language: str = "") -> str:
+    """Return `code` as a block, within a fence that nothing in it can close."""
+    longest = max(map(len, re.findall("`+", code)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
 def _split(line: str) -> tuple[str, str]:
     prefix = LINE_PREFIX.match(line)
     assert prefix

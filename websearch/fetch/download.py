@@ -138,7 +138,7 @@ class Downloader:
     def _transport(self, proxy: str | None) -> httpx.AsyncHTTPTransport:
         """A bare transport keeps no cookies, and a new one shares no connection between names on one address."""
         try:
-            return httpx.AsyncHTTPTransport(verify=self._route.tls, proxy=proxy, trust_env=False)
+            return httpx.AsyncHTTPTransport(verify=self._route.tls, proxy=self._route.through(proxy), trust_env=False)
         except (ImportError, ValueError, httpx.InvalidURL):  # Their text may hold the proxy's password.
             message = "The upstream proxy cannot be used. It must be http(s)://, or socks5:// with socksio installed."
             raise PageError(message, "unavailable") from None

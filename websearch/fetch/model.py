@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from websearch.common import jsons
 from websearch.extract.model import Page
+from websearch.fetch.excerpt import Excerpt
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class FetchResult:
     cached: bool = False
     milliseconds: int = 0
     date: str = ""  # The latest that the page states.
+    excerpt: Excerpt | None = None  # What `text` was written from, so that it can be written again in less room.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Reading a search's top pages for the passages that match its query."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import httpx
 
+from websearch.common.redaction import loggable_url
 from websearch.extract.model import BlockedError, Page, PageError
 from websearch.fetch.download import PageBudget, parse_url
 from websearch.fetch.fetcher import Fetcher
@@ -61,11 +63,14 @@ class TopPages:
         enough = started + max(self._limits.site_seconds * _WITH_STAND_INS, seconds / 2)
         await self._read(enough, self._limits.deadline - seconds * _PICKING_SHARE)
         picks = await self._pick(self._limits.deadline - seconds * _SPARE_SHARE)
-        hits = [replace(hit, passages=_passages(picks or [], number)) for number, hit in enumerate(self._hits)]
+        hits = [
+            replace(hit, passages=_passages(picks or [], number), unread=self._unread.get(number, ""), notice="")
+            for number, hit in enumerate(self._hits)
+        ]
         for number, page in self._pages.items():
-            hits[number] = replace(hits[number], date=hits[number].date or page.date)
-        causes = tuple(cause for _, cause in sorted(self._unread.items()))
-        return SearchResult(tuple(hits), pages_read=0 if picks is None else len(self._indexes), unread=causes)
+            hits[number] = replace(hits[number], date=_later(hits[number].date, page.date), notice=page.notice)
+        unread = tuple(f"{loggable_url(hit.url)}: {hit.unread}" for hit in hits if hit.unread)
+        return SearchResult(tuple(hits), pages_read=0 if picks is None else len(self._indexes), unread=unread)
 
     async def _read(self, enough: float, last_moment: float) -> None:
         top = range(min(self._limits.pages, len(self._hits)) if self._fetcher.enabled else 0)
@@ -102,11 +107,15 @@ class TopPages:
                 await self._index(number, place)
 
     async def _index(self, number: int, priority: int) -> None:
-        """A huge page loses its end, so that it cannot make ranking late for all."""
+        """Only a part of a huge page is ranked, so that it cannot make ranking late for all."""
         in_time = max(self._limits.deadline - time.monotonic(), 0) * _RANKED_CHARS_PER_SECOND
-        text = self._pages[number].text[: int(min(self._chars_left / 2, in_time))]
-        self._chars_left -= len(text)
-        if index_page := await self._fetcher.index_page(text, self._hits[number].snippet, self._query.text, priority):
+        max_chars = int(min(self._chars_left / 2, in_time))
+        text, snippet, query = self._pages[number].text, self._hits[number].snippet, self._query
+        self._chars_left -= min(len(text), max_chars)
+        index_page = await self._fetcher.index_page(
+            text, snippet, query.text, priority, keywords=query.keywords, max_chars=max_chars
+        )
+        if index_page:
             self._indexes[number] = index_page
             del self._unread[number]
         else:
@@ -123,6 +132,13 @@ class TopPages:
         if picks is None:
             self._unread |= dict.fromkeys(self._indexes, cause)
         return picks
+
+
+def _later(engines_date: str, pages_date: str) -> str:
+    """An engine often gives the day on which a page first appeared, and the page the day of its last change."""
+    if pages_date and not re.match(r"\d{4}-\d\d-\d\d", engines_date):
+        return pages_date
+    return max(engines_date, pages_date)
 
 
 def _passages(picks: Sequence[RankedPassage], page: int) -> tuple[HitPassage, ...]:
