@@ -15,6 +15,7 @@ def state(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     # So that a busy machine cannot turn a hit into a miss.
     monkeypatch.setattr(tiered, "_CACHE_SECONDS", PATIENCE)
+    monkeypatch.setattr(tiered, "_TEXT_SECONDS", PATIENCE)
     monkeypatch.setattr(tiered, "PATIENCE_SECONDS", PATIENCE)
     return tmp_path
 

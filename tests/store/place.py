@@ -8,6 +8,7 @@ from contextlib import closing
 from websearch.config import StoreSettings
 from websearch.config.store_url import address_of
 from websearch.store import Shelf, StoreEntry
+from websearch.store.clock import uptime
 from websearch.store.tiered import TieredStore
 
 SHELF = Shelf("things", 8_000_000)
@@ -18,11 +19,13 @@ class Place:
     def __init__(self, url, folder=None, server=None):
         self.url, self.server = url, server
         self.file = folder and folder / "websearch/store/store.sqlite"
-        self.now = time.time()
+        self.now = time.time() // 1
+        self.clock_error = 0  # How far the system's clock is from `now`.
+        self.booted = self.now - round(uptime())
         self._stores = []
 
     def open(self, hide=str, **settings):
-        store = TieredStore(lambda: self.now)
+        store = TieredStore(lambda: self.now + self.clock_error, lambda: self.now - self.booted)
         store.configure(StoreSettings(self.url, **settings), hide)
         store.use_database(address_of(StoreSettings(self.url), {}))
         self._stores.append(store)
@@ -30,7 +33,7 @@ class Place:
 
     def reader_of(self, store):
         """Another process, once `store` has done its writing. In memory there can be no other."""
-        asyncio.run(store.put_texts([]))
+        finish(store)
         return store if self.url == "memory" else self.open()
 
     def sql(self, *statement):
@@ -60,12 +63,22 @@ class Place:
                 thread._executor.shutdown()
 
 
+def finish(store):
+    """Waits for what the store has queued, and for the tidying that this queues in turn."""
+    while store._writer:
+        tidying = store._tidying
+        store._writer._executor.submit(lambda: None).result()
+        if store._tidying is tidying and (not tidying or tidying.done()):
+            return
+
+
 def files_in(folder):
     return b"".join(path.read_bytes() for path in folder.iterdir())
 
 
 def keep(store, shelf=SHELF, **texts):
     asyncio.run(store.put_texts(StoreEntry(shelf, key, text) for key, text in texts.items()))
+    finish(store)
 
 
 def texts(store, keys, shelf=SHELF, fresh=False):

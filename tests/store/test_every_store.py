@@ -58,16 +58,35 @@ def test_a_cached_value_expires_in_its_own_time_whoever_has_read_it(place):
     assert [get(each, key) for each in (store, reader) for key in "ab"] == [None, b"2"] * 2
 
 
-def test_texts_last_max_days_times_their_shelfs_lives(place):
+def test_unread_texts_last_max_days_times_their_shelfs_lives(place):
     store = place.open(max_days=2)
-    keep(store, a="1")
-    keep(store, OTHER, a="2")
+    keep(store, a="1", b="1", c="1", d="1")
+    keep(store, OTHER, a="2", b="2", c="2", d="2")
     start, seen = place.now, []
-    for days in (1.9, 2, 19.9, 20):
+    for key, days in zip("abcd", (1.9, 2, 19.9, 20), strict=True):
         place.now = start + days * DAY
         reader = place.reader_of(store)
-        seen.append("".join([*texts(reader, "a").values(), *texts(reader, "a", OTHER).values()]))
+        seen.append("".join([*texts(reader, key).values(), *texts(reader, key, OTHER).values()]))
     assert seen == ["12", "2", "2", ""]
+
+
+def test_a_text_that_is_in_use_neither_expires_nor_makes_way(place):
+    store = place.open(max_days=2, max_megabytes=1)
+    keep(store, used="x" * 20_000, unused="x" * 20_000)
+    for number in range(60):
+        place.now += DAY / 10
+        assert texts(store, ["used"])
+        keep(store, **{str(number): "x" * 60_000})
+    assert list(texts(place.reader_of(store), ["used", "unused"])) == ["used"]
+
+
+def test_renewing_a_text_does_not_undo_another_processs_change(database):
+    one, other = database.open(), database.open()
+    keep(one, a="old")
+    keep(other, a="new")
+    database.now += DAY
+    texts(one, "a")
+    assert texts(database.reader_of(one), "a") == {"a": "new"}
 
 
 def test_a_full_store_drops_the_oldest_of_its_largest_shelf(place):
@@ -156,6 +175,8 @@ def test_what_has_expired_is_deleted(database):
     keep(store := database.open(max_days=1), a="1")
     assert database.raw("a")
     database.now += DAY
+    if database.server:  # It keeps its own time.
+        database.server.client.persist(f"websearch:1:value:{SHELF.name}:a")
     store.tidy()
     database.reader_of(store)
     assert database.raw("a") is None

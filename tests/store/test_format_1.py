@@ -5,17 +5,16 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
 from tests.store.place import DAY, keep, texts
 from tests.support import DATA
-from websearch.cli import main
+from websearch.cli import history, main
 from websearch.common.redaction import Credentials
 from websearch.conversation.saved import EXPIRED, SavedResults, StoredTurn
 from websearch.dialects.parts import HostedCall
-from websearch.store import history
+from websearch.store.clock import Clock
 
 WRITTEN = 1_798_232_877
 CREDENTIALS = Credentials([(b"authorization", b"Bearer sk-marked-7f3a9c1e5b2d4086")])
@@ -34,8 +33,8 @@ def old(database, state, monkeypatch):
             for shelf, key, expires, value in db.execute("SELECT shelf, key, expires, value FROM entries"):
                 database.server.client.set(f"websearch:1:value:{shelf}:{key}", value)
                 database.server.client.zadd(f"websearch:1:expiry:{shelf}", {key: expires})
-    database.now = WRITTEN
-    monkeypatch.setattr(history, "time", SimpleNamespace(time=lambda: WRITTEN))
+    database.now, database.booted = WRITTEN, WRITTEN - 1000
+    monkeypatch.setattr(history, "Clock", lambda: Clock(lambda: WRITTEN))
     return database
 
 

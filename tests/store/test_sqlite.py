@@ -16,6 +16,7 @@ from tests.store.place import SHELF, keep, texts
 from tests.support import PATIENCE, ROOT
 from tests.support.server import eventually
 from websearch.store import StoreEntry, sqlite, thread, tiered
+from websearch.store.database import StoreError
 
 
 @pytest.fixture
@@ -38,7 +39,8 @@ def test_its_files_are_for_the_user_alone(disk, folder_is_there):
     finally:
         os.umask(former)
     modes = {path.name: path.stat().st_mode & 0o777 for path in (disk.file.parent, *disk.file.parent.iterdir())}
-    assert modes == {"store": 0o700, "store.sqlite": 0o600, "store.sqlite-wal": 0o600, "store.sqlite-shm": 0o600}
+    files = ("store.sqlite", "store.sqlite-wal", "store.sqlite-shm", "clock.json")
+    assert modes == {"store": 0o700} | dict.fromkeys(files, 0o600)
 
 
 def test_memory_writes_no_file(place_of, state):
@@ -135,7 +137,7 @@ def test_after_a_slow_failure_it_is_left_alone_for_a_while(place_of, monkeypatch
     monkeypatch.setattr(thread, "_COOLDOWN_FACTOR", 1000)
     monkeypatch.setattr(sqlite.Sqlite, "_read", fail)
     store = disk.open()
-    assert [texts(store, key) for key in "abc"] == [{}] * 3 and len(attempts) == 1
+    assert [asyncio.run(store.get(SHELF, key)) for key in "abc"] == [None] * 3 and len(attempts) == 1
 
 
 def test_a_full_disk(disk, caplog, monkeypatch):
@@ -209,7 +211,7 @@ from websearch.store.sqlite import Sqlite
 database = Sqlite()
 for number in itertools.count():
     key, now = f"{sys.argv[1]}-{number}", time.time()
-    database.write([Row("things", key + half, key.encode() * 30_000, now + 600) for half in "ab"], now, 500_000_000)
+    database.write([Row("things", key + half, key.encode() * 30_000, now + 600) for half in "ab"], now)
     print(key, flush=True)
 """
 
@@ -227,3 +229,33 @@ def test_a_process_killed_in_mid_write_leaves_every_write_whole_or_absent(disk, 
     assert disk.sql("PRAGMA integrity_check") == [("ok",)]
     assert {key + half for key in (*done, *(key[:-1] for key in keys)) for half in "ab"} == set(keys)
     assert texts(disk.open(), keys) == {key: key[:-1] * 30_000 for key in keys} and not caplog.text
+
+
+def test_a_failure_is_not_taken_for_forgetting(disk, monkeypatch):
+    def fail(*_):
+        raise StoreError("disk I/O error")
+
+    keep(disk.open(), a="1")
+    keep(store := disk.open(), b="2")
+    with monkeypatch.context() as broken:
+        broken.setattr(thread, "_COOLDOWN_FACTOR", 1e9)
+        broken.setattr(sqlite.Sqlite, "_read", fail)
+        found = texts(store, "ab")
+        assert found == {"b": "2"} and "disk I/O error" in found.failure
+        assert texts(store, "b", fresh=True).failure == ""
+    found = texts(store, "abc")
+    assert found == {"a": "1", "b": "2"} and found.failure == ""
+
+
+@pytest.mark.parametrize("fault", ["damaged", "later format", "no folder"])
+def test_a_store_that_will_not_come_back_has_forgotten(disk, state, fault):
+    if fault == "no folder":
+        (state / "websearch").write_text("A file is in the way.")
+    elif fault == "damaged":
+        disk.file.parent.mkdir(parents=True)
+        disk.file.write_bytes(b"No database. " * 1000)
+    else:
+        keep(disk.open(), b="1")
+        disk.sql("PRAGMA user_version = 2")
+    store = disk.open()
+    assert texts(store, "a").failure == "" and store.first_failure

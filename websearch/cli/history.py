@@ -12,36 +12,48 @@ from websearch.cli.output import show, tell
 from websearch.common.jsons import Json
 from websearch.common.text import counted, one_line, printable
 from websearch.config import load
-from websearch.config.store_url import address_of
+from websearch.config.store_url import Address, address_of
 from websearch.launcher.errors import CommandError
-from websearch.store import LINKS, RESULTS
+from websearch.store.clock import Clock
 from websearch.store.connect import opened
 from websearch.store.database import Database, StoreError
+from websearch.store.erasure import erase
+from websearch.store.files import StoreFiles
 from websearch.store.history import HistoryEntry, newest_first
 
 _DEFAULT_LIMIT = 20
-_SPARED = "The results that conversations need in order to resume remain"
 _EMPTY = "the history in {} is empty. It lists what agents search for and fetch through the proxy"
 
 
 def history(arguments: argparse.Namespace, config_path: Path | None) -> int:
     _refuse_mixed(arguments)
     address = address_of(load(config_path).store, os.environ)  # No search provider's key is needed here.
+    if arguments.clear:
+        _clear(address)
+        return 0
     if address == "memory":
         raise CommandError("there is no history, because store.url is `memory`")
+    clock = Clock()
+    StoreFiles().resume(clock)
+    clock.observe()
     try:
-        with opened(address) as database:
-            if arguments.clear:
-                database.clear(spared=[RESULTS.name, LINKS.name])
-                tell(f"deleted the history and the caches from {database.name}. {_SPARED}")
-            elif arguments.show is not None:
-                _show(database, arguments.show, arguments.json)
+        with opened(address, only_reads=True) as database:
+            if arguments.show is not None:
+                _show(database, clock.earliest(), arguments.show, arguments.json)
             else:
                 limit = _DEFAULT_LIMIT if arguments.limit is None else arguments.limit
-                _list(database, " ".join(arguments.words).split(), limit, arguments.json)
+                _list(database, clock.earliest(), " ".join(arguments.words).split(), limit, arguments.json)
     except StoreError as error:
         raise CommandError(str(error)) from None
     return 0
+
+
+def _clear(address: Address) -> None:
+    failures = erase(address)
+    if failures:
+        raise CommandError(f"not all was erased: {'; '.join(failures)}")
+    places = "this machine" if isinstance(address, str) else f"this machine and {address}"
+    tell(f"erased the history, the caches, the kept results and the runs' logs and saved flows from {places}")
 
 
 def _refuse_mixed(arguments: argparse.Namespace) -> None:
@@ -54,8 +66,10 @@ def _refuse_mixed(arguments: argparse.Namespace) -> None:
         raise CommandError("--limit must be 0 or more", 2)
 
 
-def _show(database: Database, id: str, as_json: bool) -> None:
-    if not (id := id.strip().lower()) or not (entry := next(newest_first(database, id), None)):
+def _show(database: Database, now: float, id: str, as_json: bool) -> None:
+    id = id.strip().lower()
+    entry = next(newest_first(database, now, id), None) if id else None
+    if not entry:
         raise CommandError(f"the history has no entry {one_line(id, 40)!r}; `websearch history` lists their ids")
     if as_json:
         show(json.dumps(_fields(entry) | {"text": entry.text}, indent=2))
@@ -63,8 +77,8 @@ def _show(database: Database, id: str, as_json: bool) -> None:
         show(f"{_described(entry)}\n\n{printable(entry.text)}")
 
 
-def _list(database: Database, words: Sequence[str], limit: int, as_json: bool) -> None:
-    matching = (replace(entry, text="") for entry in newest_first(database) if entry.holds(words))
+def _list(database: Database, now: float, words: Sequence[str], limit: int, as_json: bool) -> None:
+    matching = (replace(entry, text="") for entry in newest_first(database, now) if entry.holds(words))
     entries = [entry for _, entry in zip(range(limit), matching, strict=False)] if limit else list(matching)
     entries.reverse()
     if as_json:

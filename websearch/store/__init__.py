@@ -19,7 +19,9 @@ class Shelf(NamedTuple):
 
 # What conversations need in order to go on.
 RESULTS = Shelf("results", limits.KEPT_BYTES)
-LINKS = Shelf("links", limits.KEPT_BYTES // 2, lives=10)
+LINKS = Shelf("links", limits.KEPT_BYTES // 8, lives=10)
+HISTORY = Shelf("history", 0)
+KEPT_SHELVES = (RESULTS.name, LINKS.name, HISTORY.name)  # Every other shelf is a cache.
 
 
 class StoreEntry(NamedTuple):

@@ -7,19 +7,18 @@ from typing import Literal
 
 from websearch.config import ResolvedConfig
 from websearch.config.store_url import ValkeyAddress
-from websearch.store import MEGABYTE
 from websearch.store.database import Database, StoreError
 
 
-def connect(address: Literal["sqlite"] | ValkeyAddress) -> Database:
-    """It imports the database's client, which takes a while."""
+def connect(address: Literal["sqlite"] | ValkeyAddress, only_reads: bool = False) -> Database:
+    """This imports the database's client, which takes a while. `only_reads` is for a process that never writes."""
     if isinstance(address, ValkeyAddress):
         from websearch.store.valkey import Valkey
 
         return Valkey(address)
     from websearch.store.sqlite import Sqlite
 
-    return Sqlite()
+    return Sqlite(only_reads)
 
 
 def check(config: ResolvedConfig) -> str:
@@ -28,14 +27,14 @@ def check(config: ResolvedConfig) -> str:
     if address == "memory":
         return "memory"
     with opened(address) as database:
-        database.write([], time.time(), config.store.max_megabytes * MEGABYTE)
+        database.write([], time.time())
         return database.name
 
 
 @contextmanager
-def opened(address: Literal["sqlite"] | ValkeyAddress) -> Iterator[Database]:
-    """For a command. Errors name the database."""
-    with closing(connect(address)) as database:
+def opened(address: Literal["sqlite"] | ValkeyAddress, only_reads: bool = False) -> Iterator[Database]:
+    """Open the database for a command. Its errors name the database."""
+    with closing(connect(address, only_reads)) as database:
         try:
             yield database
         except StoreError as error:

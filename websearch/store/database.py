@@ -21,6 +21,10 @@ class StoreError(Exception):
     """Why a database cannot be used just now, without its password."""
 
 
+class StoreLostError(StoreError):
+    """Waiting will not bring the database's values back."""
+
+
 class Row(NamedTuple):
     shelf: str
     key: str
@@ -62,15 +66,30 @@ class Database(ABC):
     def _read(self, shelf: str, keys: Sequence[str]) -> Mapping[str, bytes]: ...
 
     @abstractmethod
-    def write(self, rows: Sequence[Row], now: float, max_bytes: int) -> None:
-        """All or none. What has expired goes, and past `max_bytes` the oldest values of the largest shelf."""
+    def write(self, rows: Sequence[Row], now: float) -> None:
+        """Write all of the rows, or none."""
+
+    @abstractmethod
+    def tidy(self, now: float, max_bytes: int) -> bool:
+        """Delete what has expired, and past `max_bytes` the oldest values of the largest shelf.
+
+        It stops after a moment, and returns whether more is left to do.
+        """
 
     @abstractmethod
     def keys(self, shelf: str) -> list[str]: ...
 
     @abstractmethod
     def clear(self, spared: Sequence[str]) -> None:
-        """Empties every shelf but those."""
+        """Empty every shelf but those."""
+
+    @abstractmethod
+    def erase(self) -> None:
+        """Delete every value, and leave no trace of it."""
+
+    def last_erasure(self) -> bytes:
+        """Return a value that changes with each `erase`, if proxies on other machines share the database."""
+        return b""
 
     @abstractmethod
     def close(self) -> None: ...

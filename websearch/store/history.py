@@ -1,16 +1,14 @@
 """The history of searches and fetches, as docs/store.md specifies it."""
 
 import secrets
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from websearch.common import jsons
-from websearch.store import Shelf, StoreEntry
+from websearch.store import HISTORY, StoreEntry
 from websearch.store.database import Database
 
-_HISTORY = Shelf("history", 0)
 _READ_AT_ONCE = 50
 _LAST_TIME = 1e10  # What the width of a key allows.
 
@@ -41,7 +39,7 @@ class HistoryEntry:
         """A line of JSON, then the text. Keys sort by time."""
         head = asdict(self)
         text = head.pop("text")
-        return StoreEntry(_HISTORY, f"{self.time:017.6f}-{self.id}", f"{jsons.encode(head)}\n{text}")
+        return StoreEntry(HISTORY, f"{self.time:017.6f}-{self.id}", f"{jsons.encode(head)}\n{text}")
 
     @classmethod
     def from_stored(cls, value: bytes) -> "HistoryEntry | None":
@@ -58,14 +56,14 @@ class HistoryEntry:
 
     def holds(self, words: Sequence[str]) -> bool:
         facts = (self.user, self.client, self.model, self.kind, self.target, self.provider)
-        text = "\n".join((*facts, *self.urls, *self.failures, "failed" * self.failed)).casefold()
+        text = "\n".join((*facts, *self.urls, *self.failures, "failed" if self.failed else "")).casefold()
         return all(word in text or word == self.id for word in map(str.casefold, words))
 
 
-def newest_first(database: Database, only_id: str = "") -> Iterator[HistoryEntry]:
+def newest_first(database: Database, now: float, only_id: str = "") -> Iterator[HistoryEntry]:
     keys = sorted(
-        (key for key in database.keys(_HISTORY.name) if not only_id or key.endswith(f"-{only_id}")), reverse=True
+        (key for key in database.keys(HISTORY.name) if not only_id or key.endswith(f"-{only_id}")), reverse=True
     )
     for start in range(0, len(keys), _READ_AT_ONCE):
-        rows = database.read(_HISTORY.name, keys[start : start + _READ_AT_ONCE], time.time())
+        rows = database.read(HISTORY.name, keys[start : start + _READ_AT_ONCE], now)
         yield from filter(None, (HistoryEntry.from_stored(row.value) for row in sorted(rows, reverse=True)))

@@ -2,14 +2,17 @@
 
 import shutil
 import sqlite3
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from websearch.common.paths import state_folder
-from websearch.store.database import PATIENCE_SECONDS, ROW_BYTES, TRIMMED_TO, VERSION, Database, Row, StoreError
+from websearch.common.paths import state_folder, state_path
+from websearch.store.database import PATIENCE_SECONDS, VERSION, Database, Row, StoreError, StoreLostError
+from websearch.store.files import DATABASE
+from websearch.store.sqlite_upkeep import LOCKED, Upkeep, placeholders
 
 _SCHEMA = f"""
     PRAGMA auto_vacuum = FULL;
@@ -32,10 +35,12 @@ _creating = threading.Lock()
 
 
 class Sqlite(Database):
-    def __init__(self) -> None:
+    def __init__(self, only_reads: bool = False) -> None:
+        self._only_reads = only_reads
         self.name = "SQLite in the state folder"
         self._path = Path()
         self._connection: sqlite3.Connection | None = None
+        self._upkeep: Upkeep | None = None
         self._inode: int | None = None
 
     def _read(self, shelf: str, keys: Sequence[str]) -> Mapping[str, bytes]:
@@ -43,18 +48,22 @@ class Sqlite(Database):
         with self._connected() as db:
             for start in range(0, len(keys), _KEYS_AT_ONCE):
                 some = keys[start : start + _KEYS_AT_ONCE]
-                query = f"SELECT key, CAST(value AS BLOB) FROM entries WHERE shelf = ? AND key IN ({_marks(some)})"
+                query = (
+                    f"SELECT key, CAST(value AS BLOB) FROM entries WHERE shelf = ? AND key IN ({placeholders(some)})"
+                )
                 found.update(db.execute(query, (shelf, *some)))
         return found
 
-    def write(self, rows: Sequence[Row], now: float, max_bytes: int) -> None:
+    def write(self, rows: Sequence[Row], now: float) -> None:
         values = [(row.shelf, row.key, row.expires, len(row.value), row.sealed()) for row in rows]
         with self._connected() as db, db:
             db.execute("BEGIN IMMEDIATE")
-            db.execute("DELETE FROM entries WHERE expires <= ?", (now,))
             db.executemany("REPLACE INTO entries (shelf, key, expires, size, value) VALUES (?, ?, ?, ?, ?)", values)
-            if (used := _used_bytes(db)) > max_bytes:
-                _trim(db, TRIMMED_TO * max_bytes / used)
+
+    def tidy(self, now: float, max_bytes: int) -> bool:
+        with self._connected() as db:
+            self._upkeep = self._upkeep or Upkeep(db, self._path.parent)
+            return self._upkeep.tidy(now, max_bytes)
 
     def keys(self, shelf: str) -> list[str]:
         with self._connected() as db:
@@ -62,14 +71,28 @@ class Sqlite(Database):
 
     def clear(self, spared: Sequence[str]) -> None:
         with self._connected() as db:
-            db.execute(f"DELETE FROM entries WHERE shelf NOT IN ({_marks(spared)})", spared)
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log still holds what was deleted.
-            self._beside(".damaged").unlink(missing_ok=True)
+            Upkeep(db, self._path.parent).clear(spared)
+
+    def erase(self) -> None:
+        """Rows are deleted in place if that can be done, since running proxies would keep deleted files open."""
+        suffixes = [".damaged"]
+        try:
+            self.clear(spared=[])
+        except StoreError as error:
+            if str(error) == LOCKED or not self._path.name:
+                raise
+            self.close()
+            suffixes += ["-wal", "-shm", ""]  # It is damaged or in a later format, or its disk has no room at all.
+        try:
+            for file in filter(Path.exists, map(self._beside, suffixes)):
+                file.unlink()
+        except OSError as error:
+            raise StoreError(str(error)) from None
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection = None
+        self._connection = self._upkeep = None
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -79,12 +102,22 @@ class Sqlite(Database):
                 self._connection = self._connect()
             yield self._connection
         except (OSError, RuntimeError) as error:  # The last is for a home folder that cannot be found.
-            raise StoreError(str(error)) from None
+            kind = StoreError if self._has_content() else StoreLostError
+            raise kind(str(error)) from None
         except sqlite3.Error as error:
             if _code(error) in _BUSY:
-                raise StoreError("another process keeps it locked") from None
+                raise StoreError(LOCKED) from None
             self.close()
-            raise StoreError(self._set_aside() if _code(error) in _DAMAGED else self._cause(error)) from None
+            if _code(error) in _DAMAGED:
+                raise StoreLostError(self._set_aside()) from None
+            kind = StoreError if self._has_content() else StoreLostError
+            raise kind(self._cause(error)) from None
+
+    def _has_content(self) -> bool:
+        try:
+            return self._path.is_file() and self._path.stat().st_size > 0
+        except OSError:
+            return False
 
     def _cause(self, error: sqlite3.Error) -> str:
         with suppress(OSError):
@@ -93,25 +126,41 @@ class Sqlite(Database):
         return str(error)
 
     def _connect(self) -> sqlite3.Connection:
-        self._path = state_folder("store") / "store.sqlite"
+        self._path = state_path("store") / DATABASE
         self.name = f"SQLite at {self._path}"
+        self._inode = self._inode_now()
+        if not self._only_reads:
+            return self._connect_to_write()
+        if not self._has_content():
+            return _prepared(sqlite3.connect(":memory:", isolation_level=None))
+        try:
+            return self._connect_to_write()
+        except (OSError, sqlite3.OperationalError) as error:
+            if _code(error) in _BUSY:
+                raise
+        return self._connect_without_writing()
+
+    def _connect_to_write(self) -> sqlite3.Connection:
+        folder = state_folder("store")
         with suppress(OSError):  # A folder restored from a backup may be open to others. A volume's may not be ours.
-            self._path.parent.chmod(0o700)
+            folder.chmod(0o700)
         with _creating, suppress(FileExistsError):
             self._path.touch(mode=0o600, exist_ok=False)  # SQLite gives its other files the same mode.
         self._inode = self._inode_now()
-        db = sqlite3.connect(self._path, timeout=PATIENCE_SECONDS, isolation_level=None)
-        try:
-            _prepare(db)
-        except BaseException:
-            db.close()
-            raise
-        return db
+        return _prepared(sqlite3.connect(self._path, timeout=PATIENCE_SECONDS, isolation_level=None))
+
+    def _connect_without_writing(self) -> sqlite3.Connection:
+        """Open it on a disk that is read-only or full, where SQLite cannot make the files that readers share."""
+        without_locks = "win32-none" if sys.platform == "win32" else "unix-none"
+        options = f"mode=ro&vfs={without_locks}" if self._beside("-wal").exists() else "immutable=1"
+        db = sqlite3.connect(f"{self._path.as_uri()}?{options}", uri=True, isolation_level=None)
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")  # The log's index is then kept in memory.
+        return _prepared(db)
 
     def _inode_now(self) -> int | None:
         try:
             return self._path.stat().st_ino
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
 
     def _set_aside(self) -> str:
@@ -130,6 +179,15 @@ class Sqlite(Database):
         return self._path.with_name(self._path.name + suffix)
 
 
+def _prepared(db: sqlite3.Connection) -> sqlite3.Connection:
+    try:
+        _prepare(db)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
 def _prepare(db: sqlite3.Connection) -> None:
     db.executescript(_OPTIONS)
     deadline = time.monotonic() + PATIENCE_SECONDS
@@ -141,33 +199,8 @@ def _prepare(db: sqlite3.Connection) -> None:
                 raise
             time.sleep(0.01)
     if version != VERSION:
-        raise StoreError(f"it has format {version}, and this release reads format {VERSION}: upgrade, or delete it")
+        raise StoreLostError(f"it has format {version}, and this release reads format {VERSION}: upgrade, or delete it")
 
 
-def _used_bytes(db: sqlite3.Connection) -> int:
-    pages, free, size = (
-        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
-    )
-    return int((pages - free) * size)
-
-
-def _trim(db: sqlite3.Connection, share: float) -> None:
-    """To that share of what it holds."""
-    shelves: dict[str, list[tuple[int, int]]] = {}
-    for shelf, rowid, size in db.execute("SELECT shelf, rowid, size FROM entries ORDER BY expires DESC"):
-        shelves.setdefault(shelf, []).append((rowid, size + ROW_BYTES))
-    sizes = {shelf: sum(size for _, size in rows) for shelf, rows in shelves.items()}
-    room = share * sum(sizes.values())
-    while sum(sizes.values()) > room:
-        largest = max(sizes, key=sizes.__getitem__)
-        rowid, size = shelves[largest].pop()
-        sizes[largest] -= size
-        db.execute("DELETE FROM entries WHERE rowid = ?", (rowid,))
-
-
-def _marks(values: Sequence[str]) -> str:
-    return ",".join("?" * len(values))
-
-
-def _code(error: sqlite3.Error) -> int:
+def _code(error: Exception) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -2,12 +2,13 @@
 
 import pytest
 
-from tests.store.place import Place, keep, texts
-from tests.store.server import PASSWORD, ValkeyServer
+from tests.store.place import DAY, Place, keep, texts
+from tests.store.server import PASSWORD, Link, ValkeyServer
 from tests.support.server import Response, Server, free_port
 from tests.support.settings import resolved
 from websearch.config import StoreSettings
-from websearch.store import connect
+from websearch.store import connect, valkey
+from websearch.store.clock import uptime
 from websearch.store.database import StoreError
 
 
@@ -83,3 +84,35 @@ def test_other_programs_keys_are_left_alone(server):
     place = Place(server.url)
     keep(place.open(), a="1")
     assert [key for key in server.client.scan_iter() if not key.startswith(b"websearch:1:")] == [b"theirs"]
+
+
+@pytest.mark.parametrize("idle", [0, 60])
+def test_a_connection_that_died_in_silence_is_replaced(server, caplog, monkeypatch, idle):
+    keep(Place(server.url).open(), a="1", b="2")
+    with Link(server.port) as link:
+        store = Place(server.url.replace(str(server.port), str(link.port))).open()
+        assert texts(store, "a") == {"a": "1"}
+        link.go_silent()
+        monkeypatch.setattr(valkey, "uptime", lambda: uptime() + idle)
+        assert texts(store, "b") == {"b": "2"}
+    assert not caplog.text
+
+
+def test_a_server_that_is_away_has_not_forgotten(server):
+    keep(Place(server.url).open(), a="1")
+    store = Place(server.url).open()
+    assert texts(store, "b").failure == ""
+    server.client.save()
+    server.kill()
+    assert f"127.0.0.1:{server.port}" in texts(store, "a").failure
+    server.start()
+    assert texts(store, "a") == {"a": "1"}
+
+
+def test_a_new_proxy_with_a_wrong_clock_deletes_nothing(server, tmp_path, monkeypatch):
+    keep(Place(server.url).open(), a="1")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
+    elsewhere = Place(server.url)
+    elsewhere.clock_error = 40 * DAY
+    keep(elsewhere.open(), b="2")
+    assert server.client.exists("websearch:1:value:things:a")

@@ -1,0 +1,45 @@
+"""The store's files in the user's state folder."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from websearch.common.paths import state_path
+from websearch.store.clock import Clock
+
+DATABASE = "store.sqlite"
+_CLOCK = "clock.json"
+_ERASED = "erased"  # It is made anew at each erasure, which tells running proxies to empty their memory.
+
+
+class StoreFiles:
+    """Only `mark_erasure` raises. A store works without these files, as it must where there is no home folder."""
+
+    def __init__(self) -> None:
+        self._folder: Path | None = None
+        with suppress(RuntimeError):
+            self._folder = state_path("store")
+
+    def has_database(self) -> bool:
+        return bool(self._folder and any(self._folder.glob(f"{DATABASE}*")))
+
+    def resume(self, clock: Clock) -> None:
+        if self._folder:
+            clock.resume(self._folder / _CLOCK, self._folder / DATABASE)
+
+    def save(self, clock: Clock) -> None:
+        if self._folder:
+            clock.save(self._folder / _CLOCK)
+
+    def last_erasure(self) -> tuple[int, int] | None:
+        """Return a value that changes with each erasure on this machine."""
+        if self._folder:
+            with suppress(OSError):
+                status = (self._folder / _ERASED).stat()
+                return status.st_ino, status.st_mtime_ns
+        return None
+
+    def mark_erasure(self) -> None:
+        """Raises OSError."""
+        if self._folder:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self._folder / _ERASED).touch(mode=0o600)
