@@ -44,6 +44,7 @@ def run(arguments: argparse.Namespace, config_path: Path | None) -> int:
 
     offered = ("search", "fetch") if arguments.offer else client.offers if client else ()
     options = [*environment.options, *(("websearch_offer", kind) for kind in offered)]
+    options += certificates.client_certificate_options(environment.found)
     if web and not has_terminal:
         options.append(("save_stream_file", f"+{str(files.flows).replace('%', '%%')}"))
     argv = command_line(config_path if arguments.config else None, web, options)

@@ -30,7 +30,7 @@ def running_daemon(environment: CommandEnvironment, command: Sequence[str]) -> F
     for file in daemon.pid_files():
         with suppress(OSError):
             pid = jsons.integer(jsons.dig(jsons.loads(file.read_bytes()), "pid"))
-            if pid and wrote(pid, file, table := processes()):
+            if pid and wrote(pid, file, table := processes(), daemon.stop.split()[0]):
                 log = log_serving(pid, table)
                 earlier = RunFiles(log) if log else None
                 return _judge(f"{daemon.title} (process {pid})", daemon.stop, environment, earlier)

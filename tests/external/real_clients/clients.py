@@ -1,6 +1,8 @@
 """Each CLI's version, and the provider settings that its user would have. None is about a proxy or a CA."""
 
 import json
+import os
+import shutil
 from dataclasses import dataclass, field
 
 from tests.support.sdk import KEY
@@ -16,6 +18,11 @@ PACKAGES = (
     "cline@3.0.76",
     "@kilocode/cli@7.7.7",
 )
+# Each group has a folder of its own, since both versions of opencode install a command named `opencode`.
+MORE_PACKAGES = {
+    "opencode2": ("@opencode/cli@2.2.5",),
+    "router": ("@musistudio/claude-code-router@2.0.0",),
+}
 HERMES = "0.19.0"  # From PyPI.
 
 
@@ -53,6 +60,22 @@ def opencode(url):
         ["opencode", "run"],
         {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"},
         {".config/opencode/opencode.json": _opencode_settings(url)},
+    )
+
+
+def opencode2(url, **settings):
+    """Version 2 under the name `opencode`, with the new form of its settings."""
+    provider = {
+        "package": "aisdk:@ai-sdk/openai-compatible",
+        "settings": {"baseURL": url, "apiKey": KEY},
+        "models": {"glm-4.7": {}},
+    }
+    path = os.pathsep.join((os.path.dirname(shutil.which("opencode2")), os.environ["PATH"]))
+    settings |= {"model": "mine/glm-4.7", "providers": {"mine": provider}}
+    return Client(
+        ["opencode", "run"],
+        {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1", "PATH": path},
+        {".config/opencode/opencode.json": json.dumps(settings)},
     )
 
 

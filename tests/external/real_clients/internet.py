@@ -16,6 +16,7 @@ HOSTS = (
     "generativelanguage.googleapis.com",
     "api.anthropic.com",
     "mcp.exa.ai",
+    "search.parallel.ai",
     "dashscope.aliyuncs.com",
     "docs.example.test",
 )
