@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -128,6 +129,7 @@ def web_rules(headers: Mapping[str, str], system_prompt: Callable[[], str], laun
         sandboxed=client.is_sandboxed(headers) or launch.sandboxed,
         offered=offered,
         hosted_tools=client.hosted_tools,
+        model_wrote=partial(client.model_wrote, headers),
     )
 
 

@@ -60,6 +60,8 @@ class Client:
     expects_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()
     wants_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()
     is_sandboxed: Callable[[Mapping[str, str]], bool] = lambda _: False  # Whether its commands run in a sandbox.
+    # Given a request's headers and the text of a user message in it: whether a model wrote that message.
+    model_wrote: Callable[[Mapping[str, str], str], bool] = lambda _, __: False
 
     # For the proxy, which applies these of all CLIs to every request:
     session_headers: tuple[str, ...] = ()

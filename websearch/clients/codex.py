@@ -97,6 +97,12 @@ def _is_sandboxed(headers: Mapping[str, str]) -> bool:
     return jsons.text_at(about_turn, "sandbox_mode") != "danger-full-access"
 
 
+def _model_wrote(headers: Mapping[str, str], text: str) -> bool:
+    """A subagent gets its task as a user message, and its report returns as one. Either could quote a file."""
+    is_between_agents = headers.get("x-openai-subagent") == "collab_spawn" or text.startswith("<subagent_notification>")
+    return is_between_agents and _is_sandboxed(headers)
+
+
 def _is_lite(headers: Mapping[str, str]) -> bool:
     return headers.get(_LITE) == "true"
 
@@ -121,6 +127,7 @@ CODEX = Client(
     expects_tools=lambda headers: () if _is_lite(headers) else ("search", "fetch"),
     wants_tools=lambda headers: ("search", "fetch") if _is_lite(headers) else (),
     is_sandboxed=_is_sandboxed,
+    model_wrote=_model_wrote,
     side_request_tools=("web/run",),
     session_headers=("session-id", "session_id"),
     session_in_body=lambda body: jsons.text_at(body, "prompt_cache_key"),

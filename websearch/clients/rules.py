@@ -41,6 +41,8 @@ class WebRules:
     sandboxed: bool = False  # Its commands cannot reach the network, so their output must not do so through us.
     offered: tuple[str, ...] = ()  # The kinds of tool to add if the request lacks them, unless they are denied.
     hosted_tools: tuple[str, ...] = ()  # Its names for a tool that the provider would run, which serves both kinds.
+    # Given the text of a user message: whether a model wrote it, as it writes a subagent's task and report.
+    model_wrote: Callable[[str], bool] = lambda _: False
 
     def own_tool(self, kind: str, shown: Container[str]) -> OwnTool | None:
         """Return the CLI's own tool of this kind, if it is among the tool names that the request shows."""
