@@ -129,6 +129,7 @@ def web_rules(headers: Mapping[str, str], system_prompt: Callable[[], str], laun
         sandboxed=client.is_sandboxed(headers) or launch.sandboxed,
         offered=offered,
         hosted_tools=client.hosted_tools,
+        tool_loader=client.tool_loader,
         model_wrote=partial(client.model_wrote, headers),
     )
 

@@ -54,6 +54,7 @@ class Client:
 
     # For the proxy, about a request of this CLI's:
     own_tools: tuple[OwnTool, ...] = ()
+    tool_loader: str = ""  # The tool that it declares when its web tools are only listed, as deferred.
     side_request_tools: tuple[str, ...] = ()  # Its tools whose searches come back to the proxy as side requests.
     hosted_tools: tuple[str, ...] = ()  # Its names for a web tool that the provider would run.
     # Given a turn's headers: the kinds of tool that it shows unless they are denied, and those to be offered to it.

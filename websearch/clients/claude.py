@@ -80,6 +80,7 @@ CLAUDE_CODE = Client(
         *("auth", "config", "doctor", "install", "logs", "mcp", "plugin", "plugins", "setup-token"),
         *("stop", "update", "upgrade"),
     ),
+    tool_loader="ToolSearch",
     side_request_tools=("WebSearch",),
     daemon=Daemon(
         "Claude Code's daemon for background sessions",

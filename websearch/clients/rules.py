@@ -41,8 +41,16 @@ class WebRules:
     sandboxed: bool = False  # Its commands cannot reach the network, so their output must not do so through us.
     offered: tuple[str, ...] = ()  # The kinds of tool to add if the request lacks them, unless they are denied.
     hosted_tools: tuple[str, ...] = ()  # Its names for a tool that the provider would run, which serves both kinds.
+    tool_loader: str = ""  # The tool that it declares when it lists others, its web tools among them, as deferred.
     # Given the text of a user message: whether a model wrote it, as it writes a subagent's task and report.
     model_wrote: Callable[[str], bool] = lambda _: False
+
+    def presumed_deferred(self, declared: Container[str]) -> list[str]:
+        """Return the tools to count as deferred in a request that has no list of them, which a router may drop.
+
+        That is safe: a call to one of them is handed to the CLI, which refuses it if it was denied.
+        """
+        return [tool.name for tool in self.own_tools] if self.tool_loader and self.tool_loader in declared else []
 
     def own_tool(self, kind: str, shown: Container[str]) -> OwnTool | None:
         """Return the CLI's own tool of this kind, if it is among the tool names that the request shows."""
