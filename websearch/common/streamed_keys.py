@@ -22,8 +22,8 @@ _FIELD = re.compile(
 
 
 @dataclass(slots=True)
-class _Piece:
-    """The value of one field in one event."""
+class _FieldValue:
+    """A piece of a text: the value of one field in one event."""
 
     match: re.Match[str]
     text: str
@@ -54,8 +54,8 @@ def mask_keys(text: str, redactor: Redactor) -> str:
     return _masked(text, redactor.spans(text))
 
 
-def _pieces_in(source: str) -> list[_Piece]:
-    pieces: list[_Piece] = []
+def _pieces_in(source: str) -> list[_FieldValue]:
+    pieces: list[_FieldValue] = []
     last_index, first_since_index = "", 0
     for match in _FIELD.finditer(source):
         if match["index"]:
@@ -64,7 +64,7 @@ def _pieces_in(source: str) -> list[_Piece]:
                 piece.index_after = last_index
             first_since_index = len(pieces)
         else:
-            pieces.append(_Piece(match, _unescaped(match["value"]), last_index))
+            pieces.append(_FieldValue(match, _unescaped(match["value"]), last_index))
     return pieces
 
 
@@ -74,24 +74,24 @@ def _unescaped(value: str) -> str:
     return jsons.string(jsons.loads(f'"{value}"', strict=False)) or value
 
 
-def _sequences(pieces: list[_Piece]) -> Iterator[list[_Piece]]:
+def _sequences(pieces: list[_FieldValue]) -> Iterator[list[_FieldValue]]:
     """Yield each run of pieces that may make up one text.
 
     Parallel calls take turns in one field. An index tells them apart, and providers write it before or after the value.
     """
-    by_name: dict[str, list[_Piece]] = defaultdict(list)
+    by_name: dict[str, list[_FieldValue]] = defaultdict(list)
     for piece in pieces:
         by_name[piece.match["name"]].append(piece)
     for named in by_name.values():
         yield named
-        by_index: dict[tuple[str, str], list[_Piece]] = defaultdict(list)
+        by_index: dict[tuple[str, str], list[_FieldValue]] = defaultdict(list)
         for piece in named:
             by_index["before", piece.index_before].append(piece)
             by_index["after", piece.index_after].append(piece)
         yield from (sequence for sequence in by_index.values() if len(sequence) < len(named))
 
 
-def _mark_keys(sequence: list[_Piece], redactor: Redactor) -> None:
+def _mark_keys(sequence: list[_FieldValue], redactor: Redactor) -> None:
     spans = redactor.spans("".join(piece.text for piece in sequence))
     number = offset = 0
     for piece in sequence:

@@ -1,15 +1,17 @@
-"""The record of a finished turn or side request, from which every report on it is made."""
+"""The record of a turn or side request, from which every report on it is made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from websearch.common.redaction import Credentials
+from websearch.common.text import one_line
 from websearch.reports.status import Counts
 from websearch.tools.model import Call
 from websearch.tools.result import ToolResult
 from websearch.turn.reply import Reply
 from websearch.turn.request import ModelRequest
-from websearch.turn.steps import Deliveries, Step, Tokens
+from websearch.turn.steps import Deliveries, Denied, FollowUpSent, HandedOver, Note, ResultsCut, Step, Tokens
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,41 @@ class TurnRecord:
         return [step for step in self.steps if isinstance(step, ToolResult)]
 
     @property
+    def handed_over(self) -> list[HandedOver]:
+        return [step for step in self.steps if isinstance(step, HandedOver)]
+
+    @property
+    def denied(self) -> list[Denied]:
+        return [step for step in self.steps if isinstance(step, Denied)]
+
+    @property
+    def unfinished_calls(self) -> list[Call]:
+        """The calls of the last reply, or of the side request, that have come to nothing yet."""
+        if self.steps and isinstance(self.steps[-1], Reply):
+            return [taken.call for taken in self.steps[-1].calls]
+        ended = [tool_result.call for tool_result in self.tool_results]
+        return [call for call in self.started if call not in ended]
+
+    @property
+    def has_web_calls(self) -> bool:
+        """Whether the proxy found any web call to run, hand over or deny."""
+        if self.started or self.tool_results or self.handed_over or self.denied:
+            return True
+        return any(step.calls for step in self.steps if isinstance(step, Reply))
+
+    @property
+    def notes(self) -> list[str]:
+        return [step.text for step in self.steps if isinstance(step, Note | ResultsCut)]
+
+    @property
+    def results_cut(self) -> int:
+        """How many results the model got less of because its provider refused more, earlier turns' included."""
+        earlier = max((step.count for step in self.steps if isinstance(step, ResultsCut)), default=0)
+        return earlier + sum(detail not in (None, "all") for detail in self.delivered.values())
+
+    @property
     def follow_up_tokens(self) -> Tokens:
-        return Tokens.used_by(self.steps[1:])
+        return Tokens.used_by(dropwhile(lambda step: not isinstance(step, FollowUpSent), self.steps))
 
     @property
     def milliseconds(self) -> int:
@@ -48,15 +83,20 @@ class TurnRecord:
         tokens = self.follow_up_tokens
         counts.follow_up_input_tokens += tokens.input
         counts.follow_up_output_tokens += tokens.output
-        counts.results_cut += sum(detail in ("snippets", "nothing") for detail in self.delivered.values())
+        counts.results_cut += self.results_cut
+        counts.calls_handed_over += len(self.handed_over)
+        counts.calls_denied += len(self.denied)
+        if self.denied:
+            counts.last_denial = one_line(self.denied[-1].reason)
 
     def given(self, tool_result: ToolResult) -> str | None:
-        """What of it reached the model, or the client that passes it on. None if nothing is known to have."""
-        if detail := self.delivered.get(tool_result):
+        """Return what reached the model, or will with the client's next request. None if nothing is known to have."""
+        detail = self.delivered.get(tool_result)
+        if detail:
             return tool_result.read_as(detail)
         if self.failure or self.client_left or tool_result in self.delivered:
             return None
-        return tool_result.shortened() if self.request else tool_result.text
+        return tool_result.text
 
     @property
     def not_run(self) -> list[str]:

@@ -1,38 +1,42 @@
-"""What a flow keeps of its turn, from its end until it is replayed."""
+"""Writing a turn's record, mark and comment into its flow, where they stay until it is replayed."""
 
 import logging
 import re
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from mitmproxy import http
 
-from websearch.common import jsons
-from websearch.common.text import one_line
-from websearch.dialects.errors import error_message
+from websearch import clients
+from websearch.common.text import counted, one_line
 from websearch.proxy import marks
 from websearch.proxy.patches import masking
-from websearch.proxy.view import exchange
+from websearch.proxy.view import bodies, progress
 from websearch.reports import flow_metadata
 from websearch.reports.record import TurnRecord
+from websearch.reports.reply_steps import stop_reason
 from websearch.turn.reply import Reply
 from websearch.turn.steps import FollowUpSent, Note
-from websearch.turn.verdict import verdict_of
+from websearch.turn.verdict import UNFINISHED, verdict_of
 
 logger = logging.getLogger(__name__)
 
 _PREAMBLE = re.compile(r"^The request that [^:]*failed: ")
-_AT_NATIVE_HOST = "It was passed on, since its host is in `intercept.native_hosts`."
-_SELF_SUFFICIENT = "It was passed on, since the client gets a search there and no search provider is configured."
+_CLIENT_LEFT = "client left"
+_AT_NATIVE_HOST = "The proxy passed it on, since its host is in `intercept.native_hosts`."
+_SELF_SUFFICIENT = "The proxy passed it on, since the client gets a search there and no search provider is configured."
 _NO_KEY = (
     "Replayed without its key, which a saved flow, a copy or another host never gets. "
     "Type it over [redacted] in the request, and replay again."
 )
 
 
-def follow(flow: http.HTTPFlow, record: Callable[[], TurnRecord], body: Callable[[], bytes] | None = None) -> None:
+def follow(flow: http.HTTPFlow, record: Callable[[], TurnRecord], body: Callable[[], bytes] = bytes) -> None:
     """Show a running turn, given the means to get its record and its streamed reply so far. `attach` ends this."""
+    if masking.are_kept():
+        progress.start(flow, lambda: _attach_so_far(flow, record()), body)
 
 
 def note_passed_on(flow: http.HTTPFlow, native: bool) -> None:
@@ -41,28 +45,55 @@ def note_passed_on(flow: http.HTTPFlow, native: bool) -> None:
 
 
 def attach(flow: http.HTTPFlow, record: TurnRecord) -> None:
-    searched = bool(record.tool_results) or any(isinstance(step, Reply) and step.calls for step in record.steps)
-    comment = ""
-    if searched:
-        flow.metadata[flow_metadata.KEY] = flow_metadata.of(
-            record, round((time.time() - flow.request.timestamp_start) * 1000)
-        )
-        comment = f"{marks.label(flow)} {flow_metadata.summary(record)}".strip()
+    """Write the record of a turn or side request that has ended."""
+    progress.stop(flow)
+    if record.has_web_calls:
+        _write_record(flow, record)
+        comment = f"{marks.assign_label(flow)} {flow_metadata.summary(record)}".strip()
+        if not record.request:
+            comment += " (side request)"
     else:
-        flow.metadata[flow_metadata.NOT_RUN_KEY] = record.not_run
-    if not (record.steps or record.failure or record.request is None):
+        _write_reasons(flow, record)
+        if record.request and not (record.steps or record.failure):  # Nearly every turn ends here.
+            return
+        comment = f"{counted(record.results_cut, 'earlier result')} cut" if record.results_cut else ""
+    cause = _cause(record)
+    if record.client_left and (record.has_web_calls or not record.request):
+        marks.put(flow, marks.LEFT, marks.joined(_CLIENT_LEFT, comment))
+    elif cause:
+        marks.put(flow, marks.FAILED, marks.joined(one_line(record.credentials.redactor.error(cause)), comment))
+    elif record.denied:
+        marks.put(flow, marks.DENIED, marks.joined(comment, one_line(record.denied[0].reason)))
+    elif comment:
+        marks.put(flow, marks.SEARCHED if record.tool_results else "", comment)
+
+
+def _attach_so_far(flow: http.HTTPFlow, record: TurnRecord) -> None:
+    if not record.has_web_calls:
         return
-    if record.client_left and (searched or record.request is None):
-        marks.put(flow, marks.LEFT, "; ".join(filter(None, ("client left", comment))))
-    elif cause := _cause(record):
-        cause = one_line(record.credentials.redactor.error(cause))
-        marks.put(flow, marks.FAILED, "; ".join(filter(None, (cause, comment))))
-    elif searched:
-        marks.put(flow, marks.SEARCHED, comment)
+    _write_record(flow, replace(record, running=True, client=clients.title_of(flow.request.headers)))
+    if record.unfinished_calls:
+        state = "running " + ", ".join(flow_metadata.counted_kinds(record.unfinished_calls))
+    elif record.steps and isinstance(record.steps[-1], Reply):
+        state = f"waiting for follow-up {sum(isinstance(step, FollowUpSent) for step in record.steps)}"
+    else:
+        state = "waiting to send a follow-up"
+    marks.put(flow, marks.SEARCHED, f"{marks.assign_label(flow)} {state}")
+
+
+def _write_record(flow: http.HTTPFlow, record: TurnRecord) -> None:
+    milliseconds = round((time.time() - flow.request.timestamp_start) * 1000)
+    flow.metadata[flow_metadata.KEY] = flow_metadata.of(record, milliseconds)
+
+
+def _write_reasons(flow: http.HTTPFlow, record: TurnRecord) -> None:
+    flow.metadata[flow_metadata.NOT_RUN_KEY] = record.not_run
+    if record.notes:
+        flow.metadata[flow_metadata.NOTES_KEY] = record.notes
 
 
 def _cause(record: TurnRecord) -> str:
-    """What ended the turn without an answer, or else what kept results from the model."""
+    """Return what ended the turn without an answer, or else what kept results from the model."""
     return _PREAMBLE.sub("", record.failure) or _bad_ending(record) or next(_losses(record), "")
 
 
@@ -84,27 +115,66 @@ def _losses(record: TurnRecord) -> Iterator[str]:
             yield reason.text
 
 
+def note_ending(flow: http.HTTPFlow) -> None:
+    """Mark a turn that ended badly without its record saying so, as when its first request was refused.
+
+    Call this after the flow's keys are masked.
+    """
+    is_ok = flow.response and flow.response.status_code == 200
+    if (is_ok and not masking.are_kept()) or flow_metadata.KEY in flow.metadata or flow.marked == marks.FAILED:
+        return
+    mark, cause = _ending_of(flow)
+    if cause and (flow_metadata.PASSED_ON_KEY in flow.metadata or bodies.request_in(flow)):
+        comment = marks.own_comment(flow)
+        parts = (comment, one_line(cause)) if comment == _NO_KEY else (one_line(cause), comment)
+        marks.put(flow, mark, marks.joined(*parts))
+
+
 def note_failed_follow_up(flow: http.HTTPFlow) -> None:
-    """After its keys are masked."""
-    response = flow.response
-    if response and response.status_code != 200:
-        body = response.get_text(strict=False) or ""
-        said = error_message(jsons.parse(body)) or body[:2000]
-        marks.put_cause(flow, one_line(f"HTTP {response.status_code}: {said}"))
-    elif flow.error:
-        marks.put_cause(flow, one_line(flow.error.msg), marks.LEFT if flow.error.msg == "cancelled" else marks.FAILED)
-    elif masking.are_kept():
+    """Mark a follow-up that got no answer. Call this after its keys are masked."""
+    is_ok = flow.response and flow.response.status_code == 200
+    if flow.error and (is_ok or not flow.response):
+        mark, cause = marks.LEFT if flow.error.msg == "cancelled" else marks.FAILED, flow.error.msg
+    elif flow.response and not is_ok:
+        mark, cause = marks.FAILED, bodies.error_in(flow.response)
+    elif flow.response and masking.are_kept():
         # A dump gets this flow as it ends, which may be before its turn has judged the reply.
-        decoder = exchange.reply_in(flow)
-        flaw = verdict_of(decoder).flaw if decoder else "no reply"
-        if flaw:
-            marks.put_cause(flow, one_line(flaw))
+        reply = bodies.reply_in(flow)
+        mark, cause = marks.FAILED, verdict_of(reply).flaw if reply else bodies.error_in(flow.response) or "no reply"
+    else:
+        return
+    if cause:
+        marks.put(flow, mark, marks.joined(one_line(cause), marks.own_comment(flow)))
+
+
+def _ending_of(flow: http.HTTPFlow) -> tuple[str, str]:
+    """Return the mark and the cause that a flow's response and error call for. Both are empty if all went well."""
+    reply = bodies.reply_in(flow, with_text=False)
+    verdict = verdict_of(reply) if reply else UNFINISHED
+    if reply and verdict.kind != "failed":  # Clients may hang up as soon as they have its last event.
+        return "", f"stopped with `{stop_reason(reply)}`" if stop_reason(reply) else ""
+    if verdict != UNFINISHED:
+        return marks.FAILED, verdict.flaw
+    error = bodies.error_in(flow.response) if flow.response and not reply else ""
+    if error:
+        return marks.FAILED, error
+    if flow.error and _client_left(flow, flow.error.msg):
+        return marks.LEFT, _CLIENT_LEFT
+    if flow.error:
+        return marks.FAILED, flow.error.msg
+    return (marks.FAILED, "the reply broke off") if reply else ("", "")
+
+
+def _client_left(flow: http.HTTPFlow, error: str) -> bool:
+    """A replayed flow has no client. An HTTP/2 client may cancel a request and keep its connection."""
+    return not flow.is_replay and (not flow.client_conn.connected or "reset by client" in error)
 
 
 def start_replay(flow: http.HTTPFlow) -> None:
-    """The flow becomes a turn of its own, even if it was a follow-up. Revert brings back what it was."""
-    flow.metadata.pop(flow_metadata.NOT_RUN_KEY, None)
-    marks.clear(flow, had_record=bool(flow.metadata.pop(flow_metadata.KEY, None)))
+    """Make the flow a turn of its own, even if it was a follow-up. Revert brings back what it was."""
+    marks.start_new_turn(flow, had_record=flow_metadata.KEY in flow.metadata)
+    for key in flow_metadata.ALL_KEYS:
+        flow.metadata.pop(key, None)
     if masking.lacks_key(flow):
         logger.warning("websearch: %s", _NO_KEY)
         marks.put(flow, "", _NO_KEY)
