@@ -86,7 +86,7 @@ def test_failures(type, response, cause):
         (
             "serper",
             "x-api-key",
-            {"q": "q site:a.test", "num": 30, "tbs": "qdr:w", "gl": "gb"},
+            {"q": "q site:a.test", "num": 10, "tbs": "qdr:w", "gl": "gb"},
             {"organic": [{"title": "A", "link": "https://a.test/", "snippet": "One.", "date": DAY, "position": 1}]},
         ),
         (

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import subprocess
 
+from websearch.cli.output import tell
 from websearch.common.paths import state_folder
 from websearch.common.text import one_line
 from websearch.config.resolution import own_searxng_file
@@ -20,6 +21,8 @@ def searxng(port: int, chosen: str | None, stop: bool) -> int:
     if stop:
         address_file.unlink(missing_ok=True)
     engine = _engine(chosen)
+    if not stop:
+        _update_image(engine)  # First, so that one which is running serves meanwhile.
     subprocess.run([engine, "rm", "--force", _NAME], capture_output=True)
     address_file.unlink(missing_ok=True)
     if stop:
@@ -46,6 +49,12 @@ def searxng(port: int, chosen: str | None, stop: bool) -> int:
     else:
         print("Proxies that start from now on use it.")
     return 0
+
+
+def _update_image(engine: str) -> None:
+    """Pull the image, which `run` does only if it is missing. Engines change, and an old SearXNG finds ever less."""
+    if subprocess.run([engine, "pull", _IMAGE]).returncode:
+        tell("the SearXNG image could not be updated, so the one on this machine is used, if there is one")
 
 
 def _engine(chosen: str | None) -> str:

@@ -45,6 +45,7 @@ PRESETS = (
         headers={"X-API-KEY": "{env:SERPER_API_KEY}"},
         args={"q": "{query}", "num": "{numResults}", "tbs": "{recency}", "gl": "{countryLower}"},
         terms=Terms(recency={"day": "qdr:d", "week": "qdr:w", "month": "qdr:m", "year": "qdr:y"}),
+        limits=Limits(results=10),  # The free plan refuses more for a query with operators.
         results="organic",
         fields=Fields(url=("link",)),
     ),

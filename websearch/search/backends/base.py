@@ -11,6 +11,7 @@ from websearch.config import placeholders
 from websearch.config.entries import SearchProvider
 from websearch.search.backends.endpoint import Endpoint
 from websearch.search.model import RECENCIES, Query, SearchResult
+from websearch.search.sites import sites_in
 
 UNDATED = "This search provider cannot filter by date, so some results may be older than was asked for."
 
@@ -40,7 +41,7 @@ class HttpBackend(ABC):
             "since": since,
             "country": terms.country.get(query.country) if terms.country else query.country,
             "countryLower": query.country.lower(),
-            "domains": hosts_of(query.allowed_domains),
+            "domains": hosts_of(query.allowed_domains or sites_in(query.text).wanted),
             "objective": f"{query.text} (published since {since})" if since else query.text,
         }
         chosen = {name: value for name, value in filters.items() if value}
@@ -61,6 +62,6 @@ def hosts_of(domains: tuple[str, ...]) -> list[str]:
 def with_sites(query: Query) -> str:
     """Asks a keyword engine for the allowed domains. Filtering its top results alone would often leave nothing."""
     hosts = hosts_of(query.allowed_domains)
-    if not 0 < len(hosts) <= _MAX_SITES or "site:" in query.text:
+    if not 0 < len(hosts) <= _MAX_SITES or sites_in(query.text).wanted:
         return query.text
     return f"{query.text} {' OR '.join(f'site:{host}' for host in hosts)}"

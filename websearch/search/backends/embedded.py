@@ -70,8 +70,9 @@ class Embedded:
             raise SearchError(f"{PROVIDER.label} failed ({error}). {_CURE}") from None
         if not links:
             # An engine's challenge may come with status 200, and then looks like a page without results.
+            period = f" in the past {query.recency} (`recency`)" if query.recency else ""
             raise SearchError(
-                f"{PROVIDER.label} got no results: either nothing matches, or the engines blocked it "
+                f"{PROVIDER.label} got no results: either nothing matches{period}, or the engines blocked it "
                 f"({', '.join(causes)}). {_CURE}"
             )
         return SearchResult(tuple(Hit(*link) for link in links))

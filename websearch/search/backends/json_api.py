@@ -14,11 +14,14 @@ from websearch.config import placeholders
 from websearch.config.entries import JsonEntry, SearchProvider
 from websearch.search.backends.base import HttpBackend, with_sites
 from websearch.search.model import Hit, Query, SearchError, SearchResult
+from websearch.search.sites import without_operators
 
 logger = logging.getLogger(__name__)
 
 _NESTED_ERROR_PATHS = ("error.detail", "error.message", "error.0.message", "detail.error", "detail.0.msg")
 _PLAIN_ERROR_PATHS = ("error", "detail", "message", "msg")
+_NO_RESULTS_STATUS = 42206  # In the body of Jina's HTTP 422.
+_NO_OPERATORS = "Query pattern not allowed"  # From Serper's free plan.
 
 
 class JsonApi(HttpBackend):
@@ -30,13 +33,15 @@ class JsonApi(HttpBackend):
     async def search(self, query: Query, count: int) -> SearchResult:
         request = self._request(query, count)
         response, reply = await self._send(request)
-        # Each API knows only some countries, and a search without one is better than none.
-        if response.status_code in (400, 422) and request != (bare := self._request(replace(query, country=""), count)):
-            response, reply = await self._send(bare)
-            if response.is_success:
-                logger.info(
-                    "websearch: %s refused the country %s, and searched without", self.provider.id, query.country
-                )
+        if response.status_code in (400, 422) and not _means_no_results(reply):
+            plainer, refused = self._plainer(query, _error_message(reply))
+            second_request = self._request(plainer, count)
+            if second_request != request:
+                response, reply = await self._send(second_request)
+                if response.is_success:
+                    logger.info("websearch: %s refused %s, and searched without", self.provider.id, refused)
+        if response.status_code == 422 and _means_no_results(reply):
+            return SearchResult()
         if not response.is_success or not isinstance(reply, dict | list):
             raise self.endpoint.refusal(response, _error_message(reply))
         hits = tuple(map(self._hit, self._results(reply)))
@@ -44,6 +49,13 @@ class JsonApi(HttpBackend):
             raise self._mismatch(f"no `{self._entry.fields.url[0]}` in its results", self._results(reply)[0], "fields")
         answer = _text(reply, (self._entry.answer,)) if self._entry.answer else ""
         return self.with_caveat(SearchResult(hits, answer), query)
+
+    @staticmethod
+    def _plainer(query: Query, refusal: str) -> tuple[Query, str]:
+        """Return the query without what may have been refused, and the name of that. It is better than no search."""
+        if _NO_OPERATORS in refusal:  # The results are filtered by site in any case.
+            return replace(query, text=without_operators(with_sites(query)), allowed_domains=()), "`site:`"
+        return replace(query, country=""), f"the country {query.country}"  # Each API knows only some.
 
     def _request(self, query: Query, count: int) -> dict[str, Any]:
         limits = self._entry.limits
@@ -94,6 +106,10 @@ def _text(item: Any, paths: tuple[str, ...]) -> str:
 
 def _first(item: Any, paths: tuple[str, ...]) -> str:
     return next((text for path in paths for text in jsons.strings(_at(item, path))), "")
+
+
+def _means_no_results(reply: Any) -> bool:
+    return bool(jsons.dig(reply, "status") == _NO_RESULTS_STATUS)
 
 
 def _error_message(reply: Any) -> str:

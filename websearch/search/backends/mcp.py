@@ -23,7 +23,7 @@ from websearch.search.model import Query, SearchError, SearchResult
 HANDSHAKE_VERSION = "2025-11-25"
 HANDSHAKE_FREE_VERSION = "2026-07-28"
 
-_UNSUPPORTED_VERSION = -32022
+_HEADER_MISMATCH, _UNSUPPORTED_VERSION, _UNKNOWN_METHOD = -32020, -32022, -32601
 _CLIENT = {"name": "mitmproxy-websearch", "version": __version__}
 _META = {
     "io.modelcontextprotocol/protocolVersion": HANDSHAKE_FREE_VERSION,
@@ -99,6 +99,9 @@ class Mcp(HttpBackend):
         # The server has restarted. The protocol says 404, but some servers say 400.
         if session.id and reply.response.status_code in (400, 404):
             reply = await self._post(await self._open_session(lost=session), "tools/call", params)
+        elif not session.version and _wants_handshake_free_form(reply):
+            session = self._session = _Session(HANDSHAKE_FREE_VERSION)
+            reply = await self._post(session, "tools/call", params)
         if reply.response.is_client_error and not session.id:
             self._session = None  # It may have come back wanting a session.
         return self._result(reply)
@@ -114,9 +117,7 @@ class Mcp(HttpBackend):
         hello = {"protocolVersion": HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _CLIENT}
         reply = await self._post(_Session(), "initialize", hello)
         code = dig(reply.message, "error", "code")
-        if code == _UNSUPPORTED_VERSION and HANDSHAKE_FREE_VERSION in list_at(
-            reply.message, "error", "data", "supported"
-        ):
+        if _wants_handshake_free_form(reply):
             return _Session(HANDSHAKE_FREE_VERSION)
         if reply.response.status_code == 400 or (code and reply.response.is_success):
             return _Session()  # opencode sends no handshake, so a server made for it may know none.
@@ -161,6 +162,14 @@ class Mcp(HttpBackend):
         if reply.response.is_success and reply.message and detail:
             raise self.endpoint.failure(f"reported an error: {detail}")
         raise self.endpoint.refusal(reply.response, detail)
+
+
+def _wants_handshake_free_form(reply: _RpcReply) -> bool:
+    """Return whether a refusal is one by which a server that has dropped the handshake turns older clients away."""
+    code = dig(reply.message, "error", "code")
+    if code == _UNSUPPORTED_VERSION:
+        return HANDSHAKE_FREE_VERSION in list_at(reply.message, "error", "data", "supported")
+    return (reply.response.status_code, code) in ((400, _HEADER_MISMATCH), (404, _UNKNOWN_METHOD))
 
 
 def _answer_in(frames: list[bytes], id: int) -> Any:

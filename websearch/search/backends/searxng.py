@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 from typing import Any
 
 import httpx
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 _COMMAND = re.compile(r"(?<!\S)(?:[!:]|<\d)\S*")
 _FIRST_WORD = re.compile(r"^\w+(?=\s)")
 _BARE_LANGUAGE = re.compile("[a-z]{2}")
+_ASKED_AGAIN = "Nothing was found from the past {}, or no engine can filter by date. These results are from any time."
 _CURES = {
     403: "refused JSON: add `json` to `search.formats` in its settings.yml and restart it",
     429: "has its limiter on: set `server.limiter: false` in its settings.yml, "
@@ -42,11 +44,15 @@ class Searxng(HttpBackend):
         }
 
     async def search(self, query: Query, count: int) -> SearchResult:
+        """With a `recency`, SearXNG skips the engines that cannot filter by date, and those may be all it has."""
         text = quote_commands(with_sites(query))
         reply = await self._ask(text, query)
         # SearXNG answers `random uuid` or `min 1 2` by itself, going by the first word, and asks no engine.
         if reply.get("answers") and not (reply["results"] or reply.get("infoboxes")) and _FIRST_WORD.match(text):
             reply = await self._ask(_FIRST_WORD.sub(r'"\g<0>"', text), query)
+        if query.recency and not reply["results"]:
+            undated = await self.search(replace(query, recency=None), count)
+            return replace(undated, text=_ASKED_AGAIN.format(query.recency)) if undated.hits else undated
         results = [
             Hit(text_at(item, "title"), text_at(item, "url"), text_at(item, "content"), text_at(item, "publishedDate"))
             for item in reply["results"]
