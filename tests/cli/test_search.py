@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from tests.support.server import Response, Server, free_port
-from tests.support.web import Pages, Searxng, fact, recording
+from tests.support.web import Pages, Searxng, fact, hit, recording, results
 from websearch.cli import main
 from websearch.launcher.checks import shell_route
 
@@ -73,3 +73,15 @@ def test_a_stopped_local_proxy_is_bypassed_and_a_foreign_one_is_not(searxng):
         os.environ.update(HTTPS_PROXY=f"localhost:{free_port()}", HTTP_PROXY=foreign.url)
         route = shell_route()
     assert [route.proxy_for(httpx.URL(f"{scheme}://a.test")) for scheme in ("https", "http")] == [None, foreign.url]
+
+
+def test_keywords_prompt_and_offset(run, searxng):
+    page = "".join(f"The widget has the part {number}, which is like no other.\n\n" for number in range(900))
+    settings = "fetch: {allow_hosts: [127.0.0.1], timeout: 60}\nsearch: {timeout: 60}"
+    with Pages() as pages, mock.patch("websearch.search.searcher.READING_SECONDS", 60):
+        url = pages.add(f"{page}Its hue is mauve.", "text/plain")
+        query = searxng.answer(results(hit(url)), "widget colour")
+        for arguments in (("search", query, "--keywords", "hue shade tint"), ("fetch", url, "--prompt", "hue")):
+            out = run(*arguments, config=settings)[1]
+            assert "mauve" in out and len(out) <= 8001
+        assert run("fetch", url, "--offset", str(len(page)), config=settings)[1] == "Its hue is mauve.\n"

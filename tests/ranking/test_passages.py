@@ -4,17 +4,18 @@ import re
 import pytest
 
 from websearch.ranking.passages import split
+from websearch.ranking.question import Question
 from websearch.ranking.selection import index_page, pick, pick_in
 
 FILLER = [f"## Part {number}\n\nThe other matter, number {number}, is of no concern here." for number in range(30)]
 
 
 def best(query, *sections):
-    return pick_in("\n\n".join([*FILLER, *sections]), query, 1000, 0)[0].body
+    return pick_in("\n\n".join([*FILLER, *sections]), Question(query), 1000, 0)[0].body
 
 
 def picks_of(pages, query):
-    return pick({place: index_page(page, "", query) for place, page in enumerate(pages)}, 5000, 0)
+    return pick({place: index_page(page, "", Question(query)) for place, page in enumerate(pages)}, 5000, 0)
 
 
 def test_passages_know_their_headings_and_offsets():
@@ -69,7 +70,9 @@ def test_prose_beats_a_list_of_links():
 
 
 def test_a_passage_shows_the_heading_above_its_own():
-    assert pick_in("## 2.3.1\n\n### Fixed\n\nA crash.", "crash", 99, 0)[0].text == "### 2.3.1 > Fixed\nA crash."
+    assert (
+        pick_in("## 2.3.1\n\n### Fixed\n\nA crash.", Question("crash"), 99, 0)[0].text == "### 2.3.1 > Fixed\nA crash."
+    )
 
 
 def test_a_mirror_is_dropped_but_another_version_is_not():

@@ -56,7 +56,8 @@ def test_a_page_that_could_not_be_read_is_tried_again_without_a_new_search(monke
         (first,) = search_each({"searxng": searxng_at(server)}, [query], **options)
         page.status = 200
         (second,) = search_each({"searxng": searxng_at(server)}, [query], **options)
-    assert (first.hits[0].passages, first.unread) == ((), ("The site answered HTTP 503 Service Unavailable.",))
+    cause = "The site answered HTTP 503 Service Unavailable."
+    assert (first.hits[0].passages, first.unread) == ((), (f"{first.hits[0].url}: {cause}",))
     assert [passage.text for passage in second.hits[0].passages] == ["The quokka limit is 42."]
     assert (second.cached, second.unread, len(server.requests)) == (True, (), 1)
 

@@ -55,11 +55,16 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         case "search":
             from websearch.cli.search import search
 
-            return search(" ".join(arguments.query), arguments.provider, arguments.json, config_path)
+            query = " ".join(arguments.query)
+            return search(query, arguments.keywords, arguments.provider, arguments.json, config_path)
         case "fetch":
             from websearch.cli.search import fetch
 
-            return fetch(arguments.url, config_path)
+            return fetch(arguments.url, arguments.prompt, arguments.offset, config_path)
+        case "mcp":
+            from websearch.cli.mcp import serve_mcp
+
+            return serve_mcp(config_path)
         case _:
             from websearch.cli.doctor import doctor
 

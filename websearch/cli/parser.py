@@ -52,16 +52,23 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     search = command("search", "print what the model would get for a query")
     search.add_argument("query", nargs="+", metavar="QUERY")
+    search.add_argument("--keywords", metavar="WORDS", default="", help="words likely to stand in the answer")
     search.add_argument("--provider", metavar="ID", help="ask this provider only")
     search.add_argument("--json", action="store_true", help="print JSON")
 
-    command("fetch", "print what the model would get for a page").add_argument("url", metavar="URL")
+    fetch = command("fetch", "print what the model would get for a page")
+    fetch.add_argument("url", metavar="URL", help="with a #fragment, only that section of a long page")
+    fetch.add_argument("--prompt", metavar="TEXT", default="", help="what to look for in a long page")
+    fetch.add_argument("--offset", type=_offset, metavar="N", default=0, help="read on from this character")
+    command("mcp", "serve web_search and web_fetch to an MCP client, on standard input and output")
+
     history = command("history", "list recent searches and fetches")
     history.add_argument("words", nargs="*", metavar="TEXT", help="list only the entries that hold all these words")
     history.add_argument("--limit", type=int, metavar="N", help="list the newest N (default: 20); 0 lists all")
     history.add_argument("--show", metavar="ID", help="print one entry as the model read it")
     history.add_argument("--json", action="store_true", help="print JSON")
-    history.add_argument("--clear", action="store_true", help="delete the history and the caches")
+    erased = "erase the history, the caches, the kept results and the runs' logs"
+    history.add_argument("--clear", action="store_true", help=erased)
 
     doctor = command("doctor", "check the settings, searching, page reading, the CA and the proxy variables")
     doctor.add_argument("client", nargs="?", metavar="CLI", help="check this CLI's provider and settings too")
@@ -91,6 +98,12 @@ def _host(text: str) -> str:
         return host_pattern(text.strip())
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} {error}") from None
+
+
+def _offset(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of characters")
+    return int(text)
 
 
 def _port(text: str) -> int:

@@ -1,50 +1,22 @@
-"""What a fetch shows of a page that is longer than `fetch.max_chars`."""
+"""What a fetch shows of a page: a continuous stretch of it, and the passages elsewhere that match a prompt."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from websearch.common.text import shorten
-from websearch.extract.model import PageError
+from websearch.extract.model import Page, PageError
+from websearch.ranking.passages import section_length
 from websearch.ranking.selection import RankedPassage
 
-NOTICE_CHARS = 200
+FOCUSED_CHARS = 8000  # For a fetch that says what it wants, by a prompt or a fragment.
 LABEL_CHARS = len("\n\n[offset 10000000]\n")
 
-
-def window(text: str, offset: int, max_chars: int) -> str:
-    """The text from `offset`, ending in the offset to go on from if it does not fit."""
-    if offset >= len(text):
-        raise PageError(f"Offset {offset} is past the end: the page has {len(text)} characters.", "invalid_tool_input")
-    if len(text) - offset <= max_chars:
-        return text[offset:]
-    room = max(max_chars - len(_cut_notice(len(text), len(text))), 1)
-    end = text.rfind("\n", offset + room * 4 // 5, offset + room) + 1 or offset + room
-    return (text[offset:end] + _cut_notice(end, len(text)))[:max_chars]
-
-
-def opening_chars(max_chars: int) -> int:
-    """A page's start says what it is, and serves prompts such as "summarise this" that match nothing."""
-    return max_chars // 4
-
-
-def matches(text: str, picks: Sequence[RankedPassage], max_chars: int) -> str:
-    """The page's start, as long as the picks leave room for, then the picks beyond it."""
-    room = max_chars - NOTICE_CHARS - sum(len(pick.text) + LABEL_CHARS for pick in picks)
-    later = sorted(picks)
-    while later and later[0].offset + len(later[0].text) <= room:
-        room += len(later.pop(0).text) + LABEL_CHARS
-    if not later:
-        return window(text, 0, max_chars)
-    end = text.rfind("\n", room * 4 // 5, room) + 1 or room
-    notice = (
-        f"[Cut: the page has {len(text)} characters. Its start is above, and passages that match the prompt follow."
-        f" To read on, fetch it again with offset={end}, or with a passage's offset.]"
-    )
-    return "\n\n".join([text[:end].rstrip(), notice, *(f"[offset {pick.offset}]\n{pick.text}" for pick in later)])
-
-
-def _cut_notice(end: int, length: int) -> str:
-    return f"\n[Cut at {end} of {length} characters. To read on, fetch it again with offset={end}.]"
+_NOTICE_CHARS = 200
+_SHORTEST_SECTION = 80  # A section with less is only a heading, and what it names follows it.
+_LINE_NUMBER = re.compile(r"L(\d{1,7})(?:C\d+)?(?:-L?\d+(?:C\d+)?)?")
+_LINES_BEFORE = 5
 
 
 @dataclass(frozen=True)
@@ -79,7 +51,7 @@ class Excerpt:
 
     def _with_passages(self, max_chars: int) -> str:
         """Return nothing if no passage beyond the stretch fits. A page's start is shown to say what the page is."""
-        room = max_chars - NOTICE_CHARS
+        room = max_chars - _NOTICE_CHARS
         text = _whole_lines(self.stretch, max(room * 2 // 3 if self.is_section else room // 10, 0))
         end = self.start + len(text)
         room -= len(text)
@@ -97,6 +69,40 @@ class Excerpt:
             f" To read on, fetch it again with offset={end}, or with a passage's offset.]"
         )
         return f"{text.rstrip()}\n\n{notice}{_labelled(sorted(kept))}".lstrip()
+
+
+def window(page: Page, offset: int, max_chars: int) -> Excerpt:
+    """Return the page from `offset` on."""
+    length = len(page.text)
+    if offset >= length:
+        raise PageError(f"Offset {offset} is past the end: the page has {length} characters.", "invalid_tool_input")
+    return Excerpt(length, offset, page.text[offset : offset + max_chars])
+
+
+def fragment_of(url: str) -> str:
+    return unquote(url.strip().partition("#")[2])
+
+
+def section(page: Page, fragment: str, max_chars: int) -> Excerpt | None:
+    """Return the section that a URL's fragment names, or None if the page has no such place."""
+    whole_page = window(page, 0, max_chars)
+    max_chars = min(max_chars, FOCUSED_CHARS)
+    name = fragment.partition(":~:")[0]
+    start = page.anchors.get(name, page.anchors.get(f"user-content-{name}"))
+    if start is None and (line := _LINE_NUMBER.fullmatch(name)):  # As code hosts link to a line of a file.
+        skipped = max(int(line[1]) - 1 - _LINES_BEFORE, 0)
+        lines = page.text.split("\n", skipped)
+        if len(lines) > skipped:
+            return Excerpt(len(page.text), len(page.text) - len(lines[-1]), lines[-1][:max_chars], is_section=True)
+    if not isinstance(start, int) or not 0 <= start < len(page.text):
+        return None
+    text = page.text[start : start + max_chars]
+    length = section_length(text)
+    if length < _SHORTEST_SECTION:
+        length += section_length(text[length:])
+    if start == 0 and (length == len(text) or not text.startswith("#")):  # Such as `#top`, or the page's title.
+        return whole_page
+    return Excerpt(len(page.text), start, text[:length], is_section=True)
 
 
 def _whole_lines(text: str, max_chars: int) -> str:

@@ -4,25 +4,26 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar, TypeVarTuple
 
 import httpx
 
 from websearch.common.outbound import Route
-from websearch.common.text import shorten
+from websearch.common.pool import Pool
+from websearch.common.text import one_line
 from websearch.common.worker import WorkerError
 from websearch.config import ResolvedConfig
 from websearch.extract.download import extract
 from websearch.extract.model import Download, Page, PageError
-from websearch.fetch import excerpt
 from websearch.fetch.capacity import Capacity
 from websearch.fetch.download import Downloader, PageBudget, parse_url
+from websearch.fetch.excerpt import FOCUSED_CHARS, LABEL_CHARS, Excerpt, fragment_of, section, window
 from websearch.fetch.loader import PageLoader
 from websearch.fetch.model import FetchResult
 from websearch.fetch.page_request import Filters, PageRequest
-from websearch.ranking.selection import PageIndex, RankedPassage, index_page, pick, pick_in
+from websearch.ranking.question import Question
+from websearch.ranking.selection import MAX_INDEXED_CHARS, PageIndex, RankedPassage, index_page, pick, pick_in
 from websearch.store import Store
 
 logger = logging.getLogger(__name__)
@@ -54,21 +55,21 @@ class Fetcher:
         blocked_domains: Sequence[str] = (),
         hide: Callable[[str], str] = str,
     ) -> FetchResult:
-        """Never raises, but for cancellation. An offset takes precedence over a prompt."""
+        """Return the page's text, or why there is none. An offset takes precedence over a prompt and a fragment."""
         started = time.monotonic()
         try:
-            async with asyncio.timeout(self._settings.timeout):
-                page_request = self._page_request(
-                    Filters(tuple(allowed_domains), tuple(blocked_domains)), PageBudget(), hide, searching=False
-                )
-                loaded, cached = await self._loader.get(url, page_request)
-            room = min(max_chars or self._settings.max_chars, self._settings.max_chars)
-            notice = (
-                loaded.reader_failure
-                and shorten(f"[This is the plain page. {loaded.reader_failure}]", room // 3) + "\n\n"
+            page_request = self._page_request(
+                Filters(tuple(allowed_domains), tuple(blocked_domains)), PageBudget(), hide, searching=False
             )
-            text = await self._excerpt(loaded.page.text, prompt, max(offset, 0), started, max(room - len(notice), 1))
-            fetched = FetchResult(loaded.urls[-1], loaded.page.title, notice + text, cached=cached)
+            loaded, cached = await self._loader.get(url, page_request)
+            page, room = loaded.page, min(max_chars or self._settings.max_chars, self._settings.max_chars)
+            if offset > 0 or len(page.text) <= min(room, FOCUSED_CHARS):
+                excerpt = window(page, max(offset, 0), room)
+            else:
+                excerpt = await self._wanted_part(page, fragment_of(url), prompt, room)
+            excerpt = replace(excerpt, notice=f"{loaded.notice} {excerpt.notice}".strip())
+            text = excerpt.within(min(room, FOCUSED_CHARS) if excerpt.is_focused else room)
+            fetched = FetchResult(loaded.urls[-1], page.title, text, cached=cached, date=page.date, excerpt=excerpt)
         except Exception as error:
             failure = self._explain(error)
             fetched = FetchResult(url, error=str(failure), code=failure.code)
@@ -120,21 +121,28 @@ class Fetcher:
             return self._explain(error)
 
     async def index_page(
-        self, page: str, snippet: str, query: str, priority: int, *, keywords: str = "", max_chars: int | None = None
+        self,
+        page: str,
+        snippet: str,
+        query: str,
+        priority: int,
+        *,
+        keywords: str = "",
+        max_chars: int = MAX_INDEXED_CHARS,
     ) -> PageIndex | None:
-        """Match a page against a query. Of a long page, at most `max_chars` are ranked."""
-        page = page[:max_chars]
-        return await self._ranking(priority, index_page, page, snippet, query)
+        """Match a page against a query. Of a long page, the `max_chars` that hold the query's words are ranked."""
+        question = Question(query, keywords)
+        return await self._ranking(self.capacity.rank_workers, priority, index_page, page, snippet, question, max_chars)
 
     async def pick(self, indexes: Mapping[int, PageIndex], max_chars: int) -> list[RankedPassage] | None:
-        """It ends a search, so it goes before all surveys."""
-        return await self._ranking(-1, pick, indexes, max_chars, 0)
+        """Choose the best passages of all pages. This ends a search, so it goes before the indexing of any page."""
+        return await self._ranking(self.capacity.rank_workers, -1, pick, indexes, max_chars, 0)
 
     def warm(self) -> None:
         """Start the workers that a search will need, while its provider is still at work."""
         if self.enabled:
             self.capacity.text_workers.warm(extract, _REHEARSAL, self._settings.max_bytes, 1.0)
-            self.capacity.rank_workers.warm(pick_in, "A page", "page", 100, 0)
+            self.capacity.rank_workers.warm(pick_in, "A page", Question("page"), 100, 0)
 
     async def aclose(self) -> None:
         if self._owns_capacity:
@@ -146,24 +154,31 @@ class Fetcher:
         return PageRequest(self._config, self.capacity, self._downloader, filters, budget, searching, hide)
 
     async def _ranking(
-        self, priority: int, step: Callable[[*_Arguments], _Result], *arguments: *_Arguments
+        self, workers: Pool, priority: int, step: Callable[[*_Arguments], _Result], *arguments: *_Arguments
     ) -> _Result | None:
-        """None if it fails."""
+        """Run a step of ranking in a worker. Return None if it fails."""
         seconds = max(self._settings.timeout, self._config.search.timeout)
         try:
-            return await self.capacity.rank_workers.run(step, *arguments, priority=priority, seconds=seconds)
+            return await workers.run(step, *arguments, priority=priority, seconds=seconds)
         except Exception as error:
             logger.warning("websearch: passages could not be ranked: %s", self._explain(error))
             return None
 
-    async def _excerpt(self, text: str, prompt: str, offset: int, started: float, max_chars: int) -> str:
-        room = max_chars - excerpt.opening_chars(max_chars) - excerpt.NOTICE_CHARS
-        if len(text) > max_chars and not offset and prompt.strip() and room > 0:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(started + self._settings.timeout - time.monotonic()):
-                    picks = await self._ranking(0, pick_in, text, prompt, room, excerpt.LABEL_CHARS)
-                return excerpt.matches(text, picks or [], max_chars)
-        return excerpt.window(text, offset, max_chars)
+    async def _wanted_part(self, page: Page, fragment: str, prompt: str, max_chars: int) -> Excerpt:
+        """Return what the fragment names and what matches the prompt, or the page if they name nothing on it."""
+        named = section(page, fragment, max_chars) if fragment else None
+        excerpt, question = named or window(page, 0, max_chars), Question(prompt)
+        if fragment and not named:
+            question = Question(f"{prompt} {fragment.rpartition(':~:text=')[2]}")
+            if page.anchors and ":~:" not in fragment:
+                excerpt = replace(excerpt, notice=f"The page has no #{one_line(fragment, 60)}.")
+        if not question.names_a_subject(page.title):
+            return excerpt
+        workers, room = self.capacity.fetch_rank_workers, min(max_chars, FOCUSED_CHARS)
+        passages = await self._ranking(workers, 0, pick_in, page.text, question, room, LABEL_CHARS)
+        if passages is None:
+            return replace(excerpt, notice="The page could not be searched for the prompt.")
+        return replace(excerpt, passages=tuple(passages))
 
     def _explain(self, error: Exception) -> PageError:
         if isinstance(error, PageError):

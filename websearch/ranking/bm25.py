@@ -4,22 +4,26 @@ import math
 import re
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from websearch.ranking.passages import Passage
+from websearch.ranking.question import Question
+from websearch.ranking.releases import newest_entries
 
 MAX_TERMS = 64
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.75  # BM25's k1 and b.
 # What an occurrence counts for, where one in the passage's own text is 1.
 _IN_HEADING, _IN_NEIGHBOUR, _SAME_PREFIX = 1.5, 0.2, 0.3
 _PREFIX_LETTERS = 5
+_KEYWORD = 0.5  # What a keyword counts for, where a word of the query is 1.
 # Query words found side by side. This is what matches `asyncio.TaskGroup`, and CJK words, as a whole.
 _PAIR = 0.2
 # Shares of the best score.
 _HOLDS_SNIPPET, _OPENS_SECTION, _PER_RANK, _ALL_LINKS = 0.1, 0.04, 0.03, 0.5
+_NEWEST = (1.2, 0.9, 0.7)  # For the first passages of the newest entry, if the query asks for what is new.
 _SNIPPET_RUN = 6
 
 # Scripts that are written without spaces, or with particles attached: Thai, kana, Han, Hangul.
@@ -32,39 +36,51 @@ _SCHEMA = """
 """
 
 
+class StemCounts(NamedTuple):
+    weight: float  # What the stem counts for, where one of the query's is 1.
+    counts: dict[int, float]  # Weighted occurrences, by passage.
+    holding: int  # The number of passages that hold the very stem.
+
+
 class Matches(NamedTuple):
-    """What one page has of a query. Its passages are known by their index."""
+    """What one page has of a question. Its passages are known by their index in the whole page."""
 
-    passages: list[Passage]
-    stems: dict[str, tuple[dict[int, float], int]]  # As `_count` gives them.
-    pairs: dict[tuple[str, str], list[int]]
+    passages: dict[int, Passage]  # Those that were ranked.
+    stems: dict[str, StemCounts]
+    pairs: dict[tuple[str, str], tuple[float, list[int]]]  # Each pair's weight, and the passages that hold it.
     snippet_shares: dict[int, float]
+    newest: dict[int, float]  # The least share of the best score, for the passages of a changelog's newest entry.
 
 
-def match(passages: list[Passage], snippet: str, query: str) -> Matches:
-    """Most of the work, and none that depends on other pages."""
-    words = _words(re.sub(r"(?<!\S)-?site:\S+", "", query))[:MAX_TERMS]
+def match(page: Sequence[Passage], snippet: str, question: Question, max_chars: int) -> Matches:
+    """Do most of the work of ranking, and none that depends on other pages. At most `max_chars` are indexed."""
+    words = _words(re.sub(r"(?<!\S)-?site:\S+", "", question.query))[:MAX_TERMS]
+    keywords = _words(question.keywords)[:MAX_TERMS]
+    entries = newest_entries(page, question.query) if question.asks_for_newest else []
+    newest = {row: share for rows in entries for row, share in zip(rows, _NEWEST, strict=False)}
+    passages = {row: page[row] for row in sorted({*_likeliest(page, words + keywords, max_chars), *newest})}
     index = _empty_index()
     try:
-        rows = ((row, _spaced(p.text), _spaced(" ".join(p.headings))) for row, p in enumerate(passages))
+        rows = ((row, _spaced(p.text), _spaced(" ".join(p.headings))) for row, p in passages.items())
         index.executemany("insert into passage(rowid, body, headings) values (?, ?, ?)", rows)
-        index.execute("insert into question values (?)", (" ".join(words),))
-        stems = [stem for (stem,) in index.execute("select term from stem")]
+        stems = dict.fromkeys(_stems(index, keywords), _KEYWORD) | dict.fromkeys(_stems(index, words), 1.0)
+        pairs = dict.fromkeys(pairwise(keywords), _KEYWORD) | dict.fromkeys(pairwise(words), 1.0)
         # The engine may know better than words do where the answer is.
         runs = list(zip(*[iter(_words(snippet[:500]))] * _SNIPPET_RUN, strict=False))
         holding = Counter(row for run in runs for row in _with_phrase(index, run))
         return Matches(
             passages,
-            {stem: _count(index, stem, len(passages)) for stem in stems},
-            {pair: _with_phrase(index, pair) for pair in pairwise(words)},
+            {stem: StemCounts(weight, *_count(index, stem, passages)) for stem, weight in stems.items()},
+            {pair: (weight, _with_phrase(index, pair)) for pair, weight in pairs.items()},
             {row: count / len(runs) for row, count in holding.items()},
+            newest,
         )
     finally:
         index.rollback()
 
 
 def score(pages: Mapping[int, Matches]) -> dict[tuple[int, int], float]:
-    """By the page's place among the results and the passage's index. Those that match nothing are left out."""
+    """Return scores by the page's place among the results and the passage's index, for those that match at all."""
     scores = _bm25(pages)
     best = max(scores.values(), default=0)
     for place, page in pages.items():
@@ -74,28 +90,58 @@ def score(pages: Mapping[int, Matches]) -> dict[tuple[int, int], float]:
         passage = pages[place].passages[row]
         weight = (1 - _PER_RANK) ** place * (1 - _ALL_LINKS * passage.link_share)
         scores[place, row] = (value + _OPENS_SECTION * best * passage.opens_section) * weight
+    best = max(scores.values(), default=1)
+    for place, page in pages.items():
+        for row, share in page.newest.items():
+            scores[place, row] = max(scores[place, row], best * share * (1 - _PER_RANK) ** place)
     return scores
 
 
 def _bm25(pages: Mapping[int, Matches]) -> defaultdict[tuple[int, int], float]:
-    lengths = [len(passage.text) for page in pages.values() for passage in page.passages]
+    lengths = [len(passage.text) for page in pages.values() for passage in page.passages.values()]
     average = sum(lengths) / (len(lengths) or 1)
     exact, near, paired = Counter[str](), Counter[str](), Counter[tuple[str, str]]()
     for page in pages.values():
-        exact.update({stem: holding for stem, (_, holding) in page.stems.items()})
-        near.update({stem: len(counts) for stem, (counts, _) in page.stems.items()})
-        paired.update({pair: len(rows) for pair, rows in page.pairs.items()})
+        exact.update({stem: found.holding for stem, found in page.stems.items()})
+        near.update({stem: len(found.counts) for stem, found in page.stems.items()})
+        paired.update({pair: len(rows) for pair, (_, rows) in page.pairs.items()})
     scores: defaultdict[tuple[int, int], float] = defaultdict(float)
     for place, page in pages.items():
-        damping = [_SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(p.text) / average) for p in page.passages]
-        for stem, (counts, _) in page.stems.items():
-            rarity = _rarity(exact[stem] or near[stem], len(lengths))
-            for row, count in counts.items():
+        damping = {
+            row: _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(passage.text) / average)
+            for row, passage in page.passages.items()
+        }
+        for stem, found in page.stems.items():
+            rarity = found.weight * _rarity(exact[stem] or near[stem], len(lengths))
+            for row, count in found.counts.items():
                 scores[place, row] += rarity * count / (count + damping[row])
-        for pair, rows in page.pairs.items():
+        for pair, (weight, rows) in page.pairs.items():
             for row in rows:
-                scores[place, row] += _PAIR * _rarity(paired[pair], len(lengths))
+                scores[place, row] += weight * _PAIR * _rarity(paired[pair], len(lengths))
     return scores
+
+
+def _likeliest(page: Sequence[Passage], words: Sequence[str], max_chars: int) -> Sequence[int]:
+    """Return the passages to index, by their place in the page: all, or those that hold the rarest of the words.
+
+    A plain search for each word's start costs far less than indexing, and misses little that the index would find.
+    """
+    if sum(len(passage.text) for passage in page) <= max_chars:
+        return range(len(page))
+    texts = [f"{' '.join(passage.headings[-2:])} {passage.text}".lower() for passage in page]
+    worth = [0.0] * len(page)
+    for start in {part for word in words for part in (word.lower(), word.lower()[:_PREFIX_LETTERS])}:
+        rows = [row for row, text in enumerate(texts) if start in text]
+        rarity = _rarity(len(rows), len(page))
+        for row in rows:
+            worth[row] += rarity
+    chosen = []
+    for row in sorted(range(len(page)), key=lambda row: -worth[row]):
+        max_chars -= len(page[row].text)
+        if max_chars < 0:
+            break
+        chosen.append(row)
+    return chosen
 
 
 @cache
@@ -106,8 +152,14 @@ def _empty_index() -> sqlite3.Connection:
     return index
 
 
-def _count(index: sqlite3.Connection, stem: str, total: int) -> tuple[dict[int, float], int]:
-    """Weighted occurrences by passage, and the number of passages that hold the very stem."""
+def _stems(index: sqlite3.Connection, words: Sequence[str]) -> list[str]:
+    index.execute("delete from question")
+    index.execute("insert into question values (?)", (" ".join(words),))
+    return [stem for (stem,) in index.execute("select term from stem")]
+
+
+def _count(index: sqlite3.Connection, stem: str, indexed: Container[int]) -> tuple[dict[int, float], int]:
+    """Return weighted occurrences by passage, and the number of passages that hold the very stem."""
     counts: defaultdict[int, float] = defaultdict(float)
     exact = set()
     prefix = stem[:_PREFIX_LETTERS]
@@ -122,7 +174,7 @@ def _count(index: sqlite3.Connection, stem: str, total: int) -> tuple[dict[int, 
             exact.add(row)
     for row, count in list(counts.items()):
         for neighbour in (row - 1, row + 1):
-            if 0 <= neighbour < total:
+            if neighbour in indexed:
                 counts[neighbour] += _IN_NEIGHBOUR * min(count, 2)
     return counts, len(exact)
 

@@ -1,7 +1,7 @@
 """Cutting Markdown or plain text into passages along its structure."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from websearch.common.fences import fence_after
@@ -34,15 +34,31 @@ class _Span(NamedTuple):
     link_share: float = 0
 
 
-def split(page: str) -> list[Passage]:
-    """Passages in page order, without link targets. Each code block and table in them is well-formed."""
+def split(page: str, keep_links: bool = False) -> list[Passage]:
+    """Return passages in page order, by default without link targets. Each code block and table is well-formed."""
     passages: list[Passage] = []
     for headings, blocks in _sections(page):
-        for number, pieces in enumerate(_grouped(blocks)):
+        for number, pieces in enumerate(_grouped(blocks if keep_links else map(_without_links, blocks))):
             text = "\n".join(piece.text for piece in pieces)
             linked = sum(piece.link_share * len(piece.text) for piece in pieces)
             passages.append(Passage(text, headings, pieces[0].offset, linked / len(text), number == 0))
     return passages
+
+
+def section_length(text: str) -> int:
+    """Return where the section that `text` starts in ends: at the next heading that is not one of its own."""
+    level = 6
+    for block in _blocks(text):
+        heading = None if block.fence else _HEADING.fullmatch(block.text)
+        if heading and block.offset and len(heading[1]) <= level:
+            return block.offset
+        if heading and not block.offset:
+            level = len(heading[1])
+    return len(text)
+
+
+def without_link_targets(text: str) -> str:
+    return _LINK.sub(r"\1", text)
 
 
 def _sections(page: str) -> Iterator[tuple[tuple[str, ...], list[_Span]]]:
@@ -59,15 +75,15 @@ def _sections(page: str) -> Iterator[tuple[tuple[str, ...], list[_Span]]]:
             blocks.append(bare)
         yield tuple(trail.values()), blocks
         trail = {outer: text for outer, text in trail.items() if outer < level}
-        trail[level] = _LINK.sub(r"\1", heading[2]).strip()
+        trail[level] = without_link_targets(heading[2]).strip()
         blocks, bare = [], block._replace(text=heading[2])
     yield tuple(trail.values()), [bare] if bare else blocks
 
 
-def _grouped(blocks: list[_Span]) -> Iterator[list[_Span]]:
+def _grouped(blocks: Iterable[_Span]) -> Iterator[list[_Span]]:
     group: list[_Span] = []
     size = 0
-    for piece in (piece for block in blocks for piece in _cut(_without_links(block))):
+    for piece in (piece for block in blocks for piece in _cut(block)):
         # Code stays with the sentence that introduces it.
         room = _LONGEST_CODE if piece.fence else _LONGEST if size < PASSAGE_CHARS else 0
         if group and size + len(piece.text) > room:

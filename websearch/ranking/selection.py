@@ -2,11 +2,16 @@
 
 import pickle
 from collections.abc import Mapping
-from typing import NamedTuple, NewType
+from typing import TYPE_CHECKING, NamedTuple, NewType
 
 from websearch.common.text import shorten
 from websearch.ranking.passages import Passage, split
+from websearch.ranking.question import Question
 
+if TYPE_CHECKING:
+    from websearch.ranking.bm25 import Matches
+
+MAX_INDEXED_CHARS = 300_000  # Of one page. Of a longer one, the passages that hold the question's words.
 _RUN_CHARS = 40
 _MISFITS = 20  # Past this many, only scraps would still fit.
 
@@ -26,22 +31,29 @@ class RankedPassage(NamedTuple):
         return self.heading + self.body
 
 
-def index_page(page: str, snippet: str, query: str) -> PageIndex:
-    """Done as each page arrives, so that little is left to do after the slowest."""
+def index_page(page: str, snippet: str, question: Question, max_chars: int = MAX_INDEXED_CHARS) -> PageIndex:
+    """Match one page. This is done as each arrives, so that little is left to do after the slowest."""
     from websearch.ranking.bm25 import match
 
-    return PageIndex(pickle.dumps(match(split(page), snippet, query)))
+    return PageIndex(pickle.dumps(match(split(page), snippet, question, min(max_chars, MAX_INDEXED_CHARS))))
 
 
-def pick_in(page: str, query: str, max_chars: int, overhead: int) -> list[RankedPassage]:
-    return pick({0: index_page(page, "", query)}, max_chars, overhead)
+def pick_in(page: str, question: Question, max_chars: int, overhead: int) -> list[RankedPassage]:
+    """Return the best passages of one page, as `pick` does. They keep their links if the question asks for any."""
+    from websearch.ranking.bm25 import match
+
+    passages = split(page, keep_links=question.asks_for_links)
+    return _best({0: match(passages, "", question, MAX_INDEXED_CHARS)}, max_chars, overhead)
 
 
 def pick(indexes: Mapping[int, PageIndex], max_chars: int, overhead: int) -> list[RankedPassage]:
-    """The best passages of all pages, best first, without repeats. Each costs its length plus `overhead`."""
+    """Return the best passages of all pages, best first, without repeats. Each costs its length plus `overhead`."""
+    return _best({place: pickle.loads(each) for place, each in indexes.items()}, max_chars, overhead)
+
+
+def _best(pages: Mapping[int, "Matches"], max_chars: int, overhead: int) -> list[RankedPassage]:
     from websearch.ranking.bm25 import score
 
-    pages = {place: pickle.loads(each) for place, each in indexes.items()}
     scores = score(pages)
     picks: list[RankedPassage] = []
     said = ""
@@ -61,7 +73,7 @@ def pick(indexes: Mapping[int, PageIndex], max_chars: int, overhead: int) -> lis
 
 
 def _heading(passage: Passage) -> str:
-    """With its parent: "Fixed" says little without the version above it."""
+    """Return the passage's heading with its parent, since "Fixed" says little without the version above it."""
     if not passage.headings:
         return ""
     *outer, own = passage.headings

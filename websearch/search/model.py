@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 
 from websearch.common import jsons
 from websearch.config.placeholders import PARAMETERS
+from websearch.ranking.question import Question
 
 RECENCIES = {"day": 1, "week": 7, "month": 31, "year": 366}  # In days.
+CHARS_WITH_KEYWORDS = 8000
 
 _Record = TypeVar("_Record")
 
@@ -36,6 +38,17 @@ class Query:
     opening: str = ""  # The conversation's first user message. It picks a provider and is never sent to one.
     model: str = ""
     hide: Callable[[str], str] = field(default=str, repr=False, compare=False)  # Masks the keys of its request.
+
+    def room(self, most: int) -> int:
+        """Return how many characters the results get, where `most` is the setting `search.max_chars`.
+
+        Keywords bring the answer to the top, so half is enough. Those that only repeat the query do not.
+        """
+        if self.max_chars:
+            return min(self.max_chars, most)
+        if Question(self.text, self.keywords).has_helpful_keywords:
+            return max(most // 2, min(most, CHARS_WITH_KEYWORDS))
+        return most
 
     def parameters(self) -> dict[str, Any]:
         """The placeholders that it sets. `model` is for the built-in entries only."""
@@ -67,6 +80,7 @@ class Hit:
     passages: tuple[HitPassage, ...] = ()  # In page order.
     unread: str = ""  # Why a result that was to be read has only its snippet.
     notice: str = ""  # What to know of its passages, such as that they come from only a part of the page.
+    repeats: str = ""  # Where the conversation already holds the passages that are left out.
 
 
 @dataclass(frozen=True)
@@ -80,7 +94,7 @@ class SearchResult:
     cached: bool = False
     milliseconds: int = 0
     pages_read: int = 0
-    unread: tuple[str, ...] = ()  # The cause, for each page that was to be read and has only its snippet.
+    unread: tuple[str, ...] = ()  # "URL: cause" for each page that was to be read and has only its snippet.
 
     def packed(self) -> bytes:
         return jsons.encode(asdict(self)).encode()

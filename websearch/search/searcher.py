@@ -20,6 +20,7 @@ from websearch.search.backends.mcp import Mcp
 from websearch.search.backends.searxng import Searxng
 from websearch.search.failover import Failover, ordered
 from websearch.search.model import Query, SearchError, SearchResult
+from websearch.search.sites import sites_in
 from websearch.search.tidy import tidy
 from websearch.search.top_pages import ReadingLimits, TopPages
 from websearch.store import Shelf, Store, key_of
@@ -104,7 +105,8 @@ class Searcher:
             return SearchResult(error=error, code="invalid_tool_input")
 
         count, max_chars = _capped(query.count, MAX_RESULTS), _capped(query.max_chars, self._settings.max_chars)
-        query = dataclasses.replace(query, text=text, count=count, max_chars=max_chars, opening="")
+        keywords = one_line(query.keywords[:MAX_QUERY_CHARS], MAX_QUERY_CHARS)
+        query = dataclasses.replace(query, text=text, keywords=keywords, count=count, max_chars=max_chars, opening="")
         key = key_of(self._scope, dataclasses.replace(query, session="", model=""), providers[0].id, only)
         return await self._searches.share(key, lambda: self._cached_or_fresh(key, query, providers))
 
@@ -144,8 +146,8 @@ class Searcher:
         return dataclasses.replace(race.found, provider=race.provider, failed_over=failures)
 
     async def _with_passages(self, found: SearchResult, query: Query, deadline: float) -> tuple[SearchResult, bool]:
-        """And whether any is from a private page."""
-        max_chars = query.max_chars or self._settings.max_chars
+        """Return the result with its passages, and whether any of them is from a private page."""
+        max_chars = query.room(self._settings.max_chars)
         limits = ReadingLimits(self._settings.read_pages, max_chars, READING_SECONDS, deadline)
         reading = TopPages(found.hits, query, self._fetcher, limits)
         read = await reading.run()
@@ -158,20 +160,22 @@ class Searcher:
 
     async def _ask(self, provider: SearchProvider, query: Query) -> SearchResult:
         count = query.count or self._settings.results
-        blocked = (*self._settings.blocked_domains, *query.blocked_domains)
+        sites = sites_in(query.text)
+        blocked = (*self._settings.blocked_domains, *query.blocked_domains, *sites.unwanted)
+
+        def is_wanted(url: str) -> bool:
+            return permits(url, query.allowed_domains, blocked) and permits(url, sites.wanted, ())
+
         try:
-            raw = await self._backends[provider.id].search(query, count)
-            return tidy(
-                raw,
-                count,
-                self._settings.max_chars,
-                lambda url: permits(url, query.allowed_domains, blocked),
-                self._redactor.content,
-            )
+            raw = await self._backends[provider.id].search(dataclasses.replace(query, keywords=""), count)
+            found = tidy(raw, count, self._settings.max_chars, is_wanted, self._redactor.content)
         except SearchError:
             raise
         except Exception as error:  # A fault in one backend must leave the others their turn.
             raise SearchError(f"{provider.label} failed unexpectedly ({type(error).__name__}: {error})") from None
+        if query.recency and not (found.hits or found.text):
+            return SearchResult(text=f"No results from the past {query.recency}. Search again without `recency`.")
+        return found
 
 
 def _identity(provider: SearchProvider) -> object:

@@ -31,7 +31,17 @@ class Call:
             return [self]
         keys = _TARGET_KEYS[self.kind]
         others = {key: value for key, value in self.arguments.items() if key.lower() not in keys}
+        if self.keywords:
+            others["keywords"] = self.keywords
         return [Call(self.kind, {keys[0]: target} | others) for target in targets]
+
+    @property
+    def keywords(self) -> str:
+        """The words that a search expects in its answer. Parallel's `objective` serves as such."""
+        if self.kind != "search":
+            return ""
+        given = (_listed(value) for key, value in self.arguments.items() if key.lower() in ("keywords", "objective"))
+        return ", ".join(text for texts in given if texts != self._targets for text in texts)
 
     @property
     def _targets(self) -> list[str]:

@@ -30,6 +30,11 @@ def load(name, corpus=None):
     return folder, queries
 
 
+def keywords(name):
+    """The keywords in that file, by query. The file says which model wrote them."""
+    return json.loads(Path(__file__).with_name(f"{name}.json").read_text(encoding="utf-8"))["keywords"]
+
+
 def holds(text, answer):
     return _letters(answer) in _letters(re.sub(r"\]\([^)\s]*\)", "", text))
 
