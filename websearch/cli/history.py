@@ -110,7 +110,8 @@ def _described(entry: HistoryEntry) -> str:
         details[0] += f"; follow-up tokens: {entry.follow_up_input_tokens:,} in, {entry.follow_up_output_tokens:,} out"
     details += [url for url in entry.urls if url != entry.target]
     details += [f"! {failure}" for failure in dict.fromkeys(entry.failures)]
-    details += [] if entry.given else ["! The turn ended before the model got this."]
+    if not entry.given:
+        details.append("! The turn ended before the model got this.")
     head = (entry.id, f"{_local(entry):%Y-%m-%d %H:%M:%S}", who, f"{entry.kind} {target}")
     lines = [
         "  ".join(one_line(part, 2100) for part in head if part),

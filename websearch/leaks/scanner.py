@@ -96,6 +96,7 @@ class Scanner:
         """Return the calls that the text would start with if it stood alone, and the length of their markup."""
         reader = Reader()
         reader.append(text, close=True)
+        reader.holding = True
         cutter, opener = Cutter(reader, self._is_ours, lambda _: False), reader.match(MARKUP)
         if opener and opener.lastgroup == "untagged":
             next(cutter.read_untagged(opener[0], Markdown(), starts_reply=True), None)

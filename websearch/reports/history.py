@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from websearch.common import limits
-from websearch.common.redaction import masker
+from websearch.common.redaction import mask_secrets, masker
 from websearch.common.text import one_line
 from websearch.reports.record import TurnRecord
 from websearch.search.model import SearchResult
@@ -23,7 +23,8 @@ def entries(record: TurnRecord) -> Iterator[HistoryEntry]:
         # The calls past a reply's limit are refused alike, and the first stands for them all.
         tool_results = [step for step in run[: limits.CALLS_PER_REPLY + 1] if isinstance(step, ToolResult)]
         troubles = [step.text for step in after if isinstance(step, Note)]
-        troubles += [record.failure] if number >= len(runs) - 1 else []
+        if number >= len(runs) - 1:
+            troubles.append(record.failure)
         for tool_result in tool_results:
             entry = _entry(record, tool_result, troubles if tool_result is tool_results[-1] else [])
             if tool_result is tool_results[-1]:
@@ -32,24 +33,24 @@ def entries(record: TurnRecord) -> Iterator[HistoryEntry]:
             yield entry
 
 
-def _entry(record: TurnRecord, tool_result: ToolResult, turns_troubles: list[str]) -> HistoryEntry:
+def _entry(record: TurnRecord, tool_result: ToolResult, troubles: list[str]) -> HistoryEntry:
     call, result = tool_result.call, tool_result.result
     if isinstance(result, SearchResult):
         mask = masker(record.credentials, call.target)
         urls, provider, pages_read = [hit.url for hit in result.hits], result.provider, result.pages_read
-        failures = [result.error, *result.failed_over, *result.unread]
+        failures = [result.error, *result.failed_over, *(f"Not read: {page}" for page in result.unread)]
     else:
         mask = masker(record.credentials, call.target, result.url)
         urls, provider, pages_read = [] if result.error else [result.url], "", int(not result.error)
         failures = [result.error]
 
     def line(text: str) -> str:
-        return one_line(mask(text), _LINE_CHARS)
+        return one_line(mask_secrets(mask(text)), _LINE_CHARS)
 
     given = record.given(tool_result)
     text = given or tool_result.text
     if record.request:  # A side request's client has its own way of presenting it.
-        text = enveloped(call.kind, mask(call.target), text, bool(result.error))
+        text = enveloped(call.kind, line(call.target), text, bool(result.error))
     return HistoryEntry(
         time=tool_result.ended,
         user=line(record.credentials.user),
@@ -63,7 +64,7 @@ def _entry(record: TurnRecord, tool_result: ToolResult, turns_troubles: list[str
         cached=result.cached,
         milliseconds=result.milliseconds,
         failed=bool(result.error),
-        failures=[line(each) for each in (*failures, *turns_troubles) if each],
+        failures=[line(each) for each in (*failures, *troubles) if each],
         given=given is not None,
         text=mask(text),
     )
