@@ -1,5 +1,7 @@
 """Made-up secrets in queries and URLs, and text that a person cannot see."""
 
+import json
+
 import pytest
 
 from websearch.common.redaction import MASK, loggable_url, mask_secrets
@@ -35,6 +37,7 @@ RANDOM = "Zk3pQ8xLm2Vb7NwR4tYc9Hd1Fs6Ga0Je5Uo2"
         ("error: password: {}", "hunter2!"),
         ("x-api-key: {}", "abcd1234"),
         ("Server=db;Pwd={};", "hunter2"),
+        ("API_KEY='{}' fails", f"{RANDOM} " * 9),
         ("error=token={}", RANDOM),
         ("GET /cb?state=1&code={} 400", "4711"),
         ("https://a.blob.test/f?sv=2024&sig={} 403", "a%2Bb"),
@@ -93,3 +96,8 @@ def test_invisible_text_is_dropped(hidden):
 @pytest.mark.parametrize("text", ["👩\u200d💻", "❤\ufe0f\u200d🔥", "1\ufe0f\u20e3", "葛\U000e0100城", "می\u200cروم"])
 def test_joiners_and_single_selectors_stay(text):
     assert visible(text) == text
+
+
+def test_a_url_in_json_is_masked_within_its_string():
+    text = 'fetch="https://a.test/?sig={}"\nMore.'
+    assert json.loads(loggable_url(json.dumps(text.format("cd")))) == text.format(MASK)

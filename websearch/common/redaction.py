@@ -28,7 +28,7 @@ _WORDS = re.compile(r"(?=.{,24}$)(?:(?:[A-Z]?[a-z]{1,14}+|[A-Z]{1,14}+)(?:[-_ .]
 _ERROR_KEY = re.compile(r'"error"\s*[:,}](?!\s*null)')
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)[\w+=.~-]{16,}")
 _LOGIN = re.compile(r"://(?!git@)([^\s/?#]+)@")
-_PARAMETER = re.compile(r"""[?&#;]([^\s?&#;=]{1,100})=([^\s&#;"<>)]+)""")
+_PARAMETER = re.compile(r"""[?&#;]([^\s?&#;=]{1,100})=([^\s&#;"<>)\\]+)""")
 # In a URL these grant access too, though elsewhere they are ordinary words.
 _ACCESS_PARAMETER = re.compile(r"sig|hmac|jwt|otp|pwd|sid|ticket|(?:\w+[_-])?code|\w*sess(?:ion)?[_-]?(?:id)?", re.I)
 _PUBLIC_CODE = re.compile(r"(?:error|status|exit|country|lang\w*|zip|postal)[_-]code", re.IGNORECASE)
@@ -41,7 +41,7 @@ _TOKEN_SHAPES = (
     r"(?:xox[abeprs]|xapp)-\d[\w-]{9,}",
     r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
     r"SG\.[\w-]{16,}\.[\w-]{16,}",
-    r"eyJ[\w-]{8,}+\.[\w-]{8,}(?:\.[\w-]*)?",  # A JSON Web Token.
+    r"eyJ[\w-]{8,1000}+\.[\w-]{8,}(?:\.[\w-]*)?",  # A JSON Web Token.
     r"[0-9a-f]{32}\.[A-Za-z0-9]{16}\b",  # Z.AI.
     r"(?:bot)?\d{8,10}:AA[\w-]{30,}",  # Telegram.
     r"(?<=hooks\.slack\.com/services/)[\w/]{20,}",
@@ -57,6 +57,7 @@ _ASSIGNMENT = re.compile(
     r"""|(?P<option>--[\w-]{1,100}+)(?= [^-]))[ \t]*"""
 )
 _VALUE = re.compile(r"""\\?"(?P<double>[^"\n]+?)\\?"|'(?P<single>[^'\n]+)'|["']?(?P<bare>[^\s"']*[^\s"',;)}.])""")
+_JUDGED_CHARS = 80  # Of a value. Reading each to its end would take quadratic time on `key=key=key=...`.
 # These names are also those of a dictionary's key, a parser's token or a function's signature.
 _AMBIGUOUS_NAME = re.compile(
     r"(?:(?:sort|cache|primary|foreign|partition|public|pub|host|hot|[bepu][aon][dks]|sep|mask|stop|\w+s)[_-]?)?"
@@ -73,7 +74,7 @@ _NO_SECRET = re.compile(
 _ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _TOKEN_RUN = re.compile(r"[A-Za-z0-9_+-]{16,}")
 _CHANGE_OF_CLASS = re.compile(r"(?<=[A-Za-z])\d|(?<=\d)[A-Za-z]|(?<=[a-z])[A-Z]")
-_HEXADECIMAL = re.compile(r"(?=\d*[a-f])[0-9a-f]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_HEXADECIMAL = re.compile(r"(?=\d{0,19}[a-f])[0-9a-f]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def basic_credentials(url: httpx.URL) -> str:
@@ -147,8 +148,11 @@ def mask_secrets(text: str) -> str:
         name = (assignment["name"] or assignment["option"]).lstrip("-")
         if assignment.start() < position or not _ends_in_credential_word(name):
             continue
+        opening = _VALUE.match(text, assignment.end(), assignment.end() + _JUDGED_CHARS)
+        if not opening or not _is_secret(name, assignment["sign"] or "", opening):
+            continue
         value = _VALUE.match(text, assignment.end())
-        if value and value.lastgroup and _is_secret(name, assignment["sign"] or "", value):
+        if value and value.lastgroup:
             pieces += [text[position : value.start(value.lastgroup)], MASK]
             position = value.end(value.lastgroup)
     return "".join(pieces) + text[position:]
