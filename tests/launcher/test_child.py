@@ -10,7 +10,10 @@ import struct
 import subprocess
 import sys
 import termios
+import time
+from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 
 from tests.support import PATIENCE
@@ -18,10 +21,11 @@ from tests.support.server import eventually
 
 LAUNCHER = """
 import os, sys, types
-from websearch.launcher import supervisor
+from websearch.launcher import posix, supervisor
 from websearch.launcher.posix import SupervisedCommand
 if os.getenv("AS_ON_MACOS"):
-    supervisor.adopt_orphans = lambda: False
+    supervisor.adopt_orphans, supervisor.end_with_parent = lambda: False, lambda: None
+posix.KILL_AFTER_SECONDS = supervisor.KILL_AFTER_SECONDS = 0.2
 nothing, files = lambda: None, types.SimpleNamespace(log="log")
 proxy_ends = lambda: open(os.environ["XDG_STATE_HOME"] + "/ended", "w")
 proxy = types.SimpleNamespace(start=nothing, close=proxy_ends, pid=None, pids=set(), files=files)
@@ -137,3 +141,90 @@ while "True" in "{how}" and not seen():
         assert launcher.stdout.read() in (b"cat", b"a process")
         assert launcher.wait(PATIENCE) == 0 and not (tmp_path / "ended").exists()
     eventually((tmp_path / "ended").exists)
+
+
+@contextmanager
+def running(code="", **variables):
+    """Yields the launcher, the supervisor and a command that ends with status 7 at a line of input."""
+    code += "\nimport os, sys; print(os.getppid(), os.getpid(), flush=True); sys.stdin.readline(); sys.exit(7)"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(launching(code), **pipes, env=os.environ | variables, process_group=0, bufsize=0) as launcher:
+        supervisor, command = (psutil.Process(int(pid)) for pid in launcher.stdout.readline().split())
+        try:
+            yield launcher, supervisor, command
+        finally:
+            for process in (command, supervisor, launcher):
+                with suppress(psutil.Error):
+                    process.kill()
+
+
+def state_of(process):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(process.pid).status().replace(psutil.STATUS_ZOMBIE, "ended")
+    return "ended"
+
+
+@pytest.mark.parametrize("then", ["command", "launcher", "kill", "at once"])
+def test_a_stopped_command_stops_the_launcher_and_both_go_on_together(then):
+    with running() as (launcher, _, command):
+        command.suspend()
+        if then != "at once":
+            eventually(lambda: state_of(launcher) == state_of(command) == "stopped")
+        if then == "kill":
+            command.kill()
+        else:
+            (launcher if then == "launcher" else command).send_signal(signal.SIGCONT)
+            launcher.stdin.write(b"\n")
+        assert launcher.wait(PATIENCE) == (128 + signal.SIGKILL if then == "kill" else 7)
+
+
+@pytest.mark.parametrize("stopped", [0, 1], ids=["launcher", "supervisor"])
+def test_a_stopped_launcher_or_supervisor_still_ends_with_the_command(stopped):
+    with running() as run:
+        run[stopped].send_signal(signal.SIGSTOP)
+        run[0].stdin.write(b"\n")
+        assert run[0].wait(PATIENCE) == 7
+
+
+def test_a_command_that_stops_again_at_once_stops_the_launcher_again():
+    code = "import os, signal; print(os.getppid(), os.getpid(), flush=True)\n"
+    code += "for _ in range(20): os.kill(os.getpid(), signal.SIGTSTP)"
+    with running(code) as (launcher, _, command):
+        for _ in range(20):
+            eventually(lambda: state_of(launcher) == state_of(command) == "stopped")
+            os.killpg(launcher.pid, signal.SIGCONT)  # As `fg` does.
+        launcher.stdin.write(b"\n")
+        assert launcher.wait(PATIENCE) == 7
+
+
+@pytest.mark.parametrize(
+    ("killed", "number", "code"),
+    [
+        ([0], signal.SIGKILL, "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)"),
+        ([1], signal.SIGKILL, "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)"),
+        ([1], signal.SIGTERM, ""),
+        pytest.param([0, 1], signal.SIGKILL, "", marks=pytest.mark.skipif(sys.platform != "linux", reason="prctl")),
+    ],
+    ids=["launcher", "supervisor", "supervisor gently", "both"],
+)
+def test_whichever_is_killed_all_end(killed, number, code):
+    with running(code) as run:
+        for place in killed:
+            run[place].send_signal(number)
+        eventually(lambda: all(state_of(process) == "ended" for process in run))
+
+
+def test_where_orphans_are_not_adopted_signals_lead_to_no_search_for_them(tmp_path, monkeypatch):
+    counting = f"""
+from websearch.launcher import processes
+usual = processes.processes
+processes.processes = lambda: print(file=open("{tmp_path}/looks", "a")) or usual()
+"""
+    monkeypatch.setitem(globals(), "LAUNCHER", counting + LAUNCHER)
+    started = time.monotonic()
+    with running(AS_ON_MACOS="1") as (_, supervisor, _):
+        for _ in range(60):
+            supervisor.send_signal(signal.SIGCHLD)
+            time.sleep(0.005)
+        looks = len(eventually(lambda: (tmp_path / "looks").exists() and (tmp_path / "looks").read_text()))
+    assert looks <= 1 + (time.monotonic() - started) / 0.5

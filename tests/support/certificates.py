@@ -27,6 +27,8 @@ NAMES = (
 class Authority:
     """`path` is the root certificate. The servers' certificate covers `NAMES` and 127.0.0.1."""
 
+    CRITICAL = (x509.BasicConstraints,)
+
     def __init__(self, folder):
         self._key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
         signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
@@ -58,7 +60,7 @@ class Authority:
             x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
         )
         for extension in (*extensions, *identifiers):
-            builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
+            builder = builder.add_extension(extension, critical=isinstance(extension, self.CRITICAL))
         return builder.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import httpx
 
 from websearch.clients.hosts import WatchedHosts
+from websearch.common.outbound import Route
 from websearch.reports.status import DESCRIPTION_HOST, ProxyDescription
 
 _SECONDS = 2
@@ -14,19 +15,18 @@ _SECONDS = 2
 
 def ask_proxy(url: str) -> ProxyDescription | None:
     """Return the description of the proxy at `url`, or None if no proxy with this addon answers there."""
-    is_plain = not url.startswith("https:")  # Loading the roots is slow, and plain HTTP needs none.
     try:
-        proxy = url if "://" in url else f"http://{url}"
-        reply = httpx.get(
-            f"http://{DESCRIPTION_HOST}/", proxy=proxy, verify=not is_plain, trust_env=False, timeout=_SECONDS
-        )
+        proxy = Route().through(url if "://" in url else f"http://{url}")
+        # The question is in plain HTTP, so there is no server to verify, and loading the roots is slow.
+        reply = httpx.get(f"http://{DESCRIPTION_HOST}/", proxy=proxy, verify=False, trust_env=False, timeout=_SECONDS)
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError):
         return None
     return ProxyDescription.from_json(reply.content)
 
 
 def hosts_of(description: ProxyDescription) -> WatchedHosts:
-    return WatchedHosts(tuple(description.watched_hosts), tuple(description.skipped_hosts))
+    watched, skipped = tuple(description.watched_hosts), tuple(description.skipped_hosts)
+    return WatchedHosts(watched, skipped, tuple(description.local_ports))
 
 
 def listener_at(host: str, port: int) -> Literal["mitmproxy", "other", "nothing"]:

@@ -35,7 +35,8 @@ START_SECONDS = 60
 # An earlier release's launcher says these to a later release's proxy, so they never change, and nor do its options.
 SERVING, RETIRE = b"serving\n", b"retire\n"
 
-_UPGRADE_POLL_SECONDS, _SUCCESSOR_POLL_SECONDS = 2.0, 0.1
+_UPGRADE_POLL_SECONDS = 2.0
+_SUCCESSOR_POLL_SECONDS = 0.1
 _LONGEST_PAUSE = 5  # Seconds between starts that keep failing.
 _NEARLY_FULL = 100_000  # Bytes.
 

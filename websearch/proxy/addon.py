@@ -15,7 +15,7 @@ from websearch.proxy import handover, launch_options, listening
 from websearch.proxy.admission import Admission
 from websearch.proxy.client_certificates import ClientCertificates
 from websearch.proxy.connections import Connections
-from websearch.proxy.patches import process, script, stream
+from websearch.proxy.patches import alerts, process, script, stream
 from websearch.proxy.patches.web import web_server
 from websearch.proxy.requests import Requests
 from websearch.proxy.runtime import Runtime
@@ -38,7 +38,7 @@ class WebSearch:
         self._requests = Requests(self._runtime, self._status)
         admission = Admission(self._runtime, self._status)
         self._certificates = ClientCertificates(admission.is_own, self._status)
-        self.addons = [admission, Connections(self._runtime, self._status), self._requests, ViewAddon(self._runtime)]
+        self.addons = [admission, Connections(self._runtime, self._status), self._requests, ViewAddon()]
         self._started = False
         self._ready = asyncio.Event()
 
@@ -57,6 +57,7 @@ class WebSearch:
         script.keep_loaded()
         web_server()
         stream.install()
+        alerts.install()
         process.keep_logging_harmless()
 
     def configure(self, updated: set[str]) -> None:

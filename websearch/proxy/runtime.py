@@ -25,6 +25,7 @@ from websearch.reports import history
 from websearch.reports.record import TurnRecord
 from websearch.reports.status import ProxyDescription
 from websearch.search.searcher import Searcher
+from websearch.store.logs import log_may_name_targets
 from websearch.store.tiered import TieredStore
 from websearch.tools.toolbox import Toolbox
 from websearch.turn.request import offered_kinds
@@ -65,6 +66,7 @@ class Runtime:
             refused_edit=self._refused_edit,
             watched_hosts=list(self.hosts.watched),
             skipped_hosts=list(self.hosts.skipped),
+            local_ports=list(self.hosts.local_ports),
             search_providers=[provider.id for provider in self.toolbox.searcher.providers],
             offered_tools=list(offered_kinds(self.config, self.launch.offered)),
             upstream=f"{upstream.scheme}://{login}{upstream.netloc.decode()}" if upstream.host else "",
@@ -152,7 +154,8 @@ class Runtime:
     def _build(self, resolved: ResolvedConfig, route: Route) -> tuple[Toolbox, ResolvedConfig, Route]:
         fetcher = Fetcher(resolved, route, self.store, self._capacity)
         searcher = Searcher(resolved, route, fetcher, self.store)
-        return Toolbox(resolved, searcher, fetcher, self._status.count_call), resolved, route
+        logs_targets = log_may_name_targets(resolved)
+        return Toolbox(resolved, searcher, fetcher, self._status.count_call, logs_targets=logs_targets), resolved, route
 
     def _install(self, built: tuple[Toolbox, ResolvedConfig, Route]) -> None:
         if old := getattr(self, "toolbox", None):

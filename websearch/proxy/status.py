@@ -40,17 +40,19 @@ class Status:
         self.changed()
 
     def count_call(self, tool_result: ToolResult) -> None:
+        """The file holds no query or URL, since it is written even where the store is in memory."""
         counts, result = self.counts, tool_result.result
         if isinstance(result, SearchResult):
             counts.searches += 1
             counts.failed_searches += bool(result.error)
             counts.pages_read += result.pages_read
             counts.pages_unread += len(result.unread)
-            counts.first_unread = counts.first_unread or one_line(next(iter(result.unread), ""), _CAUSE_CHARS)
+            unread = next((hit.unread for hit in result.hits if hit.unread), "")
+            counts.first_unread = counts.first_unread or one_line(tool_result.without_targets(unread), _CAUSE_CHARS)
         else:
             counts.fetches += 1
             counts.failed_fetches += bool(result.error)
-        counts.first_failure = counts.first_failure or one_line(result.error, _CAUSE_CHARS)
+        counts.first_failure = counts.first_failure or one_line(tool_result.without_targets(result.error), _CAUSE_CHARS)
         self.changed()
 
     def count_record(self, record: TurnRecord) -> None:

@@ -4,7 +4,6 @@ mitmproxy can only stop at once. It also cannot tell an addon whether a connecti
 """
 
 import asyncio
-from collections.abc import Iterator
 from typing import Any
 
 from mitmproxy import ctx
@@ -45,8 +44,7 @@ async def _stop_accepting(servers: list[asyncio.Server]) -> None:
 
 
 def _close_if_idle(handler: Any) -> None:
-    stack = list(_layers_under(handler.layer))
-    innermost, writer = stack[-1], writer_of(handler.client, handler.client)
+    innermost, writer = _innermost(handler.layer.context.layers[-1]), writer_of(handler.client, handler.client)
     if not writer or not isinstance(innermost, core.HttpLayer):
         return
     protocol: Any = innermost.connections.get(handler.client)
@@ -55,20 +53,20 @@ def _close_if_idle(handler: Any) -> None:
             return
         # GOAWAY tells the client that a request which crosses it was not served, and may be sent again.
         protocol.h2_conn.close_connection()
-        tls = [each for each in stack if isinstance(each, layers.ClientTLSLayer)][-1]
+        tls = [each for each in innermost.context.layers if isinstance(each, layers.ClientTLSLayer)][-1]
         for command in tls.send_data(protocol.h2_conn.data_to_send()):
             if isinstance(command, commands.SendData):
                 writer.write(command.data)
     handler.close_connection(handler.client)
 
 
-def _layers_under(layer: Layer | None) -> Iterator[Layer]:
-    """Yield a connection's layers from the outside in, by way of the request that opened a tunnel, if any did."""
-    while layer is not None:
-        yield layer
-        if isinstance(layer, NextLayer):
-            layer = layer.layer
-        elif isinstance(layer, core.HttpLayer):
-            layer = next(iter(layer.streams.values()), None)
-        else:
-            layer = getattr(layer, "child_layer", None)
+def _innermost(layer: Layer) -> Layer:
+    """Return the layer that handles a connection's bytes. It is an `HttpLayer` only while no request is open."""
+    inner: Layer | None
+    if isinstance(layer, NextLayer):
+        inner = layer.layer
+    elif isinstance(layer, core.HttpLayer):
+        inner = next(iter(layer.streams.values()), None)  # A tunnel's layers are under the request that opened it.
+    else:
+        inner = getattr(layer, "child_layer", None)
+    return layer if inner is None else _innermost(inner)

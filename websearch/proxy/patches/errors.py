@@ -58,7 +58,7 @@ class CloseOnErrorStream(core.HttpStream):
     ) -> CommandGenerator[None]:
         answer = None
         if isinstance(event, core.ResponseProtocolError) and _becomes_a_502(event):
-            event.message, event.code = cause_of(event), _NO_PAGE
+            event.message, event.code = self.context.server.error or cause_of(event), _NO_PAGE
             if self.explain and self.server_state != self.state_stream_response_body:
                 answer = self.explain(event.message)
         for command in super().handle_protocol_error(event):

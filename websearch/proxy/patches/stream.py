@@ -19,6 +19,7 @@ from mitmproxy.proxy import commands, events, server_hooks
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http as core
 
+from websearch.common.tasks import spawn
 from websearch.proxy.patches.backpressure import Backlog, sockets_of
 from websearch.proxy.patches.errors import CANCEL, CloseOnErrorStream, cause_of
 from websearch.proxy.patches.goaway import DrainingHttp2Client
@@ -92,6 +93,8 @@ class SplicedStream(CloseOnErrorStream):
 
     work: asyncio.Task[Any] | None = None
     may_ask_again = False  # Set in `responseheaders`, if the `response` hook may start child streams.
+    # Runs, with `may_ask_again`, before any addon sees the whole response. It may replace that, or attach a splice.
+    second_try: Callable[[], Coroutine[Any, Any, None]] | None = None
     _splice: Splice | None = None
     _child: ChildStream | None = None
     _hook: WebsearchWakeHook | None = None
@@ -181,6 +184,10 @@ class SplicedStream(CloseOnErrorStream):
         self.explain = None
         if self.may_ask_again:
             yield from self._listen()
+        if self.second_try:
+            yield from self._try_again(self.second_try())
+            if self._splice:
+                return
         yield from super().send_response(already_streamed)
         if self.may_ask_again:
             self.may_ask_again = False
@@ -193,6 +200,18 @@ class SplicedStream(CloseOnErrorStream):
         return self.state_errored(event) if self._was_spliced else super()._handle_event(event)
 
     # Between the two.
+
+    def _try_again(self, work: Coroutine[Any, Any, None]) -> CommandGenerator[None]:
+        done = asyncio.Event()
+        self.second_try, self.work = None, spawn(work, "a second try")
+        self.work.add_done_callback(lambda _: done.set())
+        yield WebsearchWakeHook(done)
+        self.work = None
+        if self.flow.response and isinstance(self.flow.response.stream, Splice):
+            self.may_ask_again = False
+            self._provider_done.set()
+            self._wakeup.set()  # The pending hook waits for this event, and the next will wait for the relay's.
+            yield from self.start_response_stream()
 
     def _listen(self) -> CommandGenerator[None]:
         if not self._hook:
