@@ -12,11 +12,12 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.benchmarks.bench import launching, reading, rows, sessions, table
+from tests.benchmarks.bench import launching, reading, rows, sessions, table, week
 from tests.benchmarks.bench.setting import Bench
 from tests.support.wire import DIALECTS
 
-ROWS = {row.__name__.replace("_", "-"): row for row in (*sessions.ROWS, *reading.ROWS, *rows.ROWS, *launching.ROWS)}
+_MODULES = (sessions, reading, rows, launching, week)
+ROWS = {row.__name__.replace("_", "-"): row for module in _MODULES for row in module.ROWS}
 
 
 def program(name):
