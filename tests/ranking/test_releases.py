@@ -57,8 +57,7 @@ def test_a_manual_has_no_newest_entry():
     assert newest_entries(split(f"{OLD * 6}\n\n" + "\n\n".join(sections)), "latest") == []
 
 
-def test_a_huge_page_is_ranked_where_the_querys_words_are():
-    sections = [f"## Part {number}\n\n{OLD}" for number in range(300)]
-    sections[250] = "## Quokkas\n\nThe limit for configuring one is 42."
-    index = index_page("\n\n".join(sections), "", Question("the quokka configuration"), 5000)
-    assert len(index) < 20_000 and "is 42" in pick({0: index}, 1000, 0)[0].body
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_newest_entry_of_a_page_that_is_too_long_to_index(order):
+    versions = [f"3.{minor}.0" for minor in range(999, 0, -1)]
+    assert "Fixed a crash" in picked(changelog("date first", versions[::order], "3.999.0"), "widget latest version")

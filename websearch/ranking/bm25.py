@@ -9,6 +9,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from websearch.ranking.long_pages import likeliest_passages
 from websearch.ranking.passages import Passage
 from websearch.ranking.question import Question
 from websearch.ranking.releases import newest_entries
@@ -43,22 +44,23 @@ class StemCounts(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """What one page has of a question. Its passages are known by their index in the whole page."""
+    """What one page has of a question. Its passages are known by their position, or row."""
 
-    passages: dict[int, Passage]  # Those that were ranked.
+    passages: dict[int, Passage]
     stems: dict[str, StemCounts]
     pairs: dict[tuple[str, str], tuple[float, list[int]]]  # Each pair's weight, and the passages that hold it.
     snippet_shares: dict[int, float]
     newest: dict[int, float]  # The least share of the best score, for the passages of a changelog's newest entry.
 
 
-def match(page: Sequence[Passage], snippet: str, question: Question, max_chars: int) -> Matches:
+def match(page: str, snippet: str, question: Question, max_chars: int, keep_links: bool = False) -> Matches:
     """Do most of the work of ranking, and none that depends on other pages. At most `max_chars` are indexed."""
     words = _words(re.sub(r"(?<!\S)-?site:\S+", "", question.query))[:MAX_TERMS]
     keywords = _words(question.keywords)[:MAX_TERMS]
-    entries = newest_entries(page, question.query) if question.asks_for_newest else []
-    newest = {row: share for rows in entries for row, share in zip(rows, _NEWEST, strict=False)}
-    passages = {row: page[row] for row in sorted({*_likeliest(page, words + keywords, max_chars), *newest})}
+    passages = likeliest_passages(page, words + keywords, max_chars, keep_links)
+    entries = newest_entries(list(passages.values()), question.query) if question.asks_for_newest else []
+    positions = list(passages)
+    newest = {positions[at]: share for entry in entries for at, share in zip(entry, _NEWEST, strict=False)}
     index = _empty_index()
     try:
         rows = ((row, _spaced(p.text), _spaced(" ".join(p.headings))) for row, p in passages.items())
@@ -119,29 +121,6 @@ def _bm25(pages: Mapping[int, Matches]) -> defaultdict[tuple[int, int], float]:
             for row in rows:
                 scores[place, row] += weight * _PAIR * _rarity(paired[pair], len(lengths))
     return scores
-
-
-def _likeliest(page: Sequence[Passage], words: Sequence[str], max_chars: int) -> Sequence[int]:
-    """Return the passages to index, by their place in the page: all, or those that hold the rarest of the words.
-
-    A plain search for each word's start costs far less than indexing, and misses little that the index would find.
-    """
-    if sum(len(passage.text) for passage in page) <= max_chars:
-        return range(len(page))
-    texts = [f"{' '.join(passage.headings[-2:])} {passage.text}".lower() for passage in page]
-    worth = [0.0] * len(page)
-    for start in {part for word in words for part in (word.lower(), word.lower()[:_PREFIX_LETTERS])}:
-        rows = [row for row, text in enumerate(texts) if start in text]
-        rarity = _rarity(len(rows), len(page))
-        for row in rows:
-            worth[row] += rarity
-    chosen = []
-    for row in sorted(range(len(page)), key=lambda row: -worth[row]):
-        max_chars -= len(page[row].text)
-        if max_chars < 0:
-            break
-        chosen.append(row)
-    return chosen
 
 
 @cache

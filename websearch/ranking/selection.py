@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, NewType
 
 from websearch.common.text import shorten
-from websearch.ranking.passages import Passage, split
+from websearch.ranking.passages import Passage
 from websearch.ranking.question import Question
 
 if TYPE_CHECKING:
     from websearch.ranking.bm25 import Matches
 
-MAX_INDEXED_CHARS = 300_000  # Of one page. Of a longer one, the passages that hold the question's words.
+MAX_INDEXED_CHARS = 300_000  # Of one page. Of a longer one, the parts that hold the question's words.
 _RUN_CHARS = 40
 _MISFITS = 20  # Past this many, only scraps would still fit.
 
@@ -35,15 +35,15 @@ def index_page(page: str, snippet: str, question: Question, max_chars: int = MAX
     """Match one page. This is done as each arrives, so that little is left to do after the slowest."""
     from websearch.ranking.bm25 import match
 
-    return PageIndex(pickle.dumps(match(split(page), snippet, question, min(max_chars, MAX_INDEXED_CHARS))))
+    return PageIndex(pickle.dumps(match(page, snippet, question, min(max_chars, MAX_INDEXED_CHARS))))
 
 
 def pick_in(page: str, question: Question, max_chars: int, overhead: int) -> list[RankedPassage]:
     """Return the best passages of one page, as `pick` does. They keep their links if the question asks for any."""
     from websearch.ranking.bm25 import match
 
-    passages = split(page, keep_links=question.asks_for_links)
-    return _best({0: match(passages, "", question, MAX_INDEXED_CHARS)}, max_chars, overhead)
+    matches = match(page, "", question, MAX_INDEXED_CHARS, keep_links=question.asks_for_links)
+    return _best({0: matches}, max_chars, overhead)
 
 
 def pick(indexes: Mapping[int, PageIndex], max_chars: int, overhead: int) -> list[RankedPassage]:
