@@ -17,7 +17,7 @@ from tests.support.sdk import KEY
 SETTINGS = {
     "search": {"timeout": PATIENCE, "read_pages": 5},
     "fetch": {"timeout": PATIENCE, "allow_hosts": ["127.0.0.1", "docs.example.test"]},
-    "intercept": {"max_rounds": 2},
+    "intercept": {"max_rounds": 2, "native_hosts": ["api.deepseek.com"]},
 }
 
 expect.set_options(timeout=PATIENCE * 500)
@@ -63,5 +63,4 @@ def window(proxy, visit, request):
     window = visit(proxy.status["web"])
     window.clear()
     yield window
-    if folder := os.environ["SCREENSHOTS"]:
-        window.page.screenshot(path=f"{folder}/{request.node.name}.png")
+    window.picture(request.node.name)

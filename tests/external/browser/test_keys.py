@@ -10,7 +10,7 @@ from tests.support.provider import failure
 from tests.support.sdk import KEY, ask, key_in
 from tests.support.server import Gate, Response, as_json, as_stream
 from tests.support.web import unique
-from tests.support.wire import PATHS, Reply, Text, frame, question, search
+from tests.support.wire import PATHS, Call, Reasoning, Reply, Text, frame, question, search
 
 BEARER = {"authorization": f"Bearer {KEY}"}
 QUOTING = {"error": {"message": f"The key {KEY} has run out."}}
@@ -89,6 +89,18 @@ def test_a_key_in_the_conversation_goes_both_ways_unseen(proxy, provider, window
     assert script.read(0).endswith(f"My .env says {KEY}")
     assert "My .env says [redacted]" in window.read(0, "It is [redacted].")
     assert_no_key(window, 1)
+
+
+def test_a_key_that_only_the_model_says_in_pieces(proxy, provider, window, dialect):
+    pieces = "It is ", KEY[:9], KEY[9:], "."
+    reply = Reply(Reasoning(*pieces), Text(*pieces), Call("read_file", {"path": f"{KEY}.txt.old"}))
+    script = provider.script(reply, Reply(search(unique())), reply)
+    for _ in range(2):
+        assert f"It is {KEY}." in ask(proxy, script.url, dialect).text
+    for number in range(3):
+        assert window.read(number, "path: [redacted].txt.old").count("It is [redacted].") == 2
+    saved = window.save().read_bytes()
+    assert KEY[:9].encode() not in saved and KEY[-8:].encode() not in saved
 
 
 def test_other_traffic_streams_up_with_its_cookie(proxy, pages, window):

@@ -61,5 +61,28 @@ def test_a_copy_has_no_key_and_says_so(proxy, provider, window):
     window.open(2)
     window.press("Replay")
     expect(window.rows.nth(2)).to_contain_text("401")
-    expect(window.comment(2)).to_have_text(re.compile("^Replayed without its key"))
+    expect(window.comment(2)).to_have_text(re.compile("^Replayed without its key.*HTTP 401"))
+    expect(window.mark(2)).to_have_text("❌")
     assert keys_sent(script) == [KEY, KEY, "[redacted]"]
+
+
+def test_each_turn_has_one_label_through_copies_and_replays(proxy, provider, window):
+    def label(number):
+        listed = re.search(r"#\w{5}", window.comment(number).inner_text())[0]
+        window.read(number, listed)
+        return listed
+
+    searched(proxy, provider, window, Reply(search(unique())), Reply("The second."))
+    first = label(0)
+    window.press("Duplicate")
+    expect(window.rows).to_have_count(3)
+    assert label(2) == first
+    window.open(0)
+    window.press("Replay")
+    expect(window.rows).to_have_count(4)
+    window.read(0, "ANSWER The second.")
+    second = label(0)
+    assert second != first and [label(number) for number in (1, 2, 3)] == [first, first, second]
+    window.open(0)
+    window.press("Revert")
+    expect(window.comment(0)).to_contain_text(first)

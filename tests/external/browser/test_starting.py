@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.launcher.test_child import Terminal
@@ -18,7 +19,6 @@ from tests.support.web import fact, unique
 from tests.support.wire import Reply, search
 
 COLUMNS = ["Path", "Status", "Time", "Comment"]
-RELEASED = DATA / "released" / "0.1.0" / "session.flows"
 
 
 def columns(window):
@@ -85,11 +85,13 @@ def test_a_saved_file_opens_with_the_same_columns_and_views(proxy, provider, win
         expect(again.rows.locator(".col-comment")).to_have_text(window.rows.locator(".col-comment").all_inner_texts())
 
 
-def test_a_dump_of_the_first_release_opens_in_the_users_own_columns(launch, visit):
-    with start_mitmweb(launch, {}, "-r", RELEASED, "--set=web_columns=path", "--set=web_columns=status") as reader:
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_dump_of_an_earlier_release_opens_in_the_users_own_columns(launch, visit, release):
+    dump = DATA / "released" / release / "session.flows"
+    with start_mitmweb(launch, {}, "-r", dump, "--set=web_columns=path", "--set=web_columns=status") as reader:
         window = visit(reader.status["web"])
         expect(columns(window)).to_have_text(["Path", "Status"])
-        window.filter("~marked")
-        expect(window.rows.filter(has_not_text="🔍")).to_have_count(0)
+        window.filter("~marked & !~comment follow-up")
+        expect(window.rows.filter(has_not_text=re.compile("🔍|❌"))).to_have_count(0)
         texts = " ".join(window.read(number, "STEP BY STEP") for number in range(window.rows.count()))
     assert all(words in texts for words in ("The limit is 4711.", "Out of order.", "ANSWER It is Amber Heron."))

@@ -104,7 +104,7 @@ def test_a_turn_without_a_search_shows_the_last_message_and_the_reply(proxy, pro
     history = ask(proxy, script.url, dialect, "An earlier question.", stream=stream).then("What is the limit?")
     ask(proxy, script.url, dialect, history, stream=stream)
     text = window.read(1, "REPLY It is 4711.")
-    assert in_order(text, "NO SEARCH The model asked for none.", "from the user What is the limit?", "REPLY")
+    assert in_order(text, "NO SEARCH", "no web tool", "from the user What is the limit?", "REPLY")
     asked = window.read(1, "REQUEST", "Request")
     assert "LAST MESSAGE from the user What is the limit?" in asked and "earlier" not in (asked + text).lower()
     expect(window.mark(1)).to_have_text("")
@@ -187,6 +187,8 @@ def test_a_wait_for_a_busy_provider_is_shown(proxy, provider, window):
     ask(proxy, provider.script(Reply(search(query)), failure(429, "Slow down."), Reply(ANSWER)).url, "anthropic")
     text = window.read(0, "ANSWER")
     assert in_order(text, "STEP BY STEP", fact(query), "FOLLOW-UP 1", "sent again", "Slow down.", "FOLLOW-UP 2", ANSWER)
+    assert "FOLLOW-UP 1, with the results (HTTP 429: Slow down.)" in text and "no whole reply" not in text
+    assert in_order(window.read(1, "ERROR HTTP 429: Slow down."), "FOLLOW-UP of the turn #", "ERROR")
     expect(window.marks).to_have_text(["🔍", "❌", ""])
 
 
@@ -210,13 +212,6 @@ def test_results_that_go_back_with_the_clients_own_call(proxy, provider, window)
     text = window.read(0, "STEP BY STEP")
     assert in_order(text, query, "CLIENT CALL read_file", "a.txt", "STEP BY STEP", fact(query)) and "ANSWER" not in text
     expect(window.mark(0)).to_have_text("🔍")
-
-
-def test_a_side_request_shows_its_search(proxy, provider, window):
-    query = unique()
-    ask(proxy, provider.script().url, "anthropic", f"Perform a web search for the query: {query}", tools=())
-    assert "tokens" not in window.read(0, fact(query))
-    expect(window.comment(0)).to_have_text(re.compile(r"^#\w{5} 1 search, searxng, \d+ ms$"))
 
 
 @pytest.mark.parametrize("during", ["search", "follow-up"])

@@ -1,5 +1,6 @@
 """mitmweb's page, in the terms of a person who uses it."""
 
+import os
 import re
 
 from playwright.sync_api import expect
@@ -16,6 +17,12 @@ class Window:
         self.rows = page.locator(".flow-table tbody tr:has(.col-path)")
         self.marks = self.rows.locator(".col-path .marker")
         self.detail = page.locator(".flow-detail")
+        self.body = self.detail.locator(".contentview pre")
+
+    def picture(self, name):
+        """Save a screenshot, if a folder for them was named."""
+        if os.environ["SCREENSHOTS"]:
+            self.page.screenshot(path=f"{os.environ['SCREENSHOTS']}/{name}.png")
 
     def file_menu(self, item):
         self.page.get_by_text("File", exact=True).click()
@@ -61,7 +68,7 @@ class Window:
         """Returns the part of the tab that shows the body."""
         self.rows.nth(number).locator(".col-path").click(position={"x": 20, "y": 10})  # Buttons may cover its end.
         self.detail.locator("nav").get_by_text(tab, exact=True).click()
-        return self.detail.locator(".contentview pre")
+        return self.body
 
     def read(self, number, awaited, tab="Response"):
         """The body's text before any click on "Show more", with each run of blanks as one space."""
