@@ -26,7 +26,8 @@ def summary(counts: Counts, watches_loopback: bool = True, may_yet: bool = False
     if counts.calls_denied:
         sentences.append(f"{counted(counts.calls_denied, 'web call')} not run: {counts.last_denial}")
     if counts.results_cut:
-        sentences.append(f"The results of {counted(counts.results_cut, 'call')} were cut, as the provider refused more")
+        verb = "was" if counts.results_cut == 1 else "were"
+        sentences.append(f"{counted(counts.results_cut, 'result')} {verb} cut, since the provider refused more")
     if counts.first_failure:
         sentences.append(f"First failure: {counts.first_failure}")
     elif counts.first_unread:

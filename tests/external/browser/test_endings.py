@@ -15,7 +15,7 @@ from tests.support.clients import pending, recorded, replay
 from tests.support.mitmweb import start_mitmweb
 from tests.support.provider import failure
 from tests.support.sdk import KEY, ask
-from tests.support.server import RESET, Gate, Response, as_json, as_stream
+from tests.support.server import RESET, Gate, Response, as_json, as_stream, free_port
 from tests.support.web import fact, unique
 from tests.support.wire import PATHS, Reply, Text, question, search
 
@@ -126,7 +126,7 @@ def test_every_failed_first_request_has_its_mark_and_its_cause(proxy, provider, 
 
 def test_a_provider_that_cannot_be_reached(proxy, window):
     with suppress(httpx.TransportError):
-        proxy.post("http://127.0.0.1:9" + PATHS["chat"], json=question("chat"))
+        proxy.post(f"http://127.0.0.1:{free_port()}{PATHS['chat']}", json=question("chat"))
     expect(window.mark(0)).to_have_text("❌")
     expect(window.comment(0)).to_contain_text("Connect call failed")
 
