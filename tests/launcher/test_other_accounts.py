@@ -6,6 +6,7 @@ import socket
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 from types import SimpleNamespace
 
 import httpx
@@ -97,25 +98,27 @@ def test_the_printed_address_opens_mitmweb_and_leaves_a_cookie(run):
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "127.1", "0.0.0.0", "[::ffff:127.0.0.1]"])
 @pytest.mark.parametrize("tunnelled", [False, True])
-def test_mitmweb_is_not_reached_through_the_proxy_even_with_its_token(run, host, tunnelled):
+def test_mitmweb_is_not_reached_through_the_proxy_even_with_its_token(run, user, host, tunnelled):
+    refusal = "refused a connection to mitmweb"
+    before = user.log.count(refusal)
     target, page = f"{host}:{run.web.port}", run.web.raw_path.decode()
     with socket.create_connection(("127.0.0.1", httpx.URL(run.url).port)) as client:
-        try:
-            if tunnelled:
-                client.sendall(f"CONNECT {target} HTTP/1.1\r\n\r\n".encode())
-                client.recv(4096)
-            client.sendall(
-                f"GET {page if tunnelled else f'http://{target}{page}'} HTTP/1.1\r\nhost: localhost\r\n\r\n".encode()
-            )
+        if tunnelled:
+            client.sendall(f"CONNECT {target} HTTP/1.1\r\n\r\n".encode())
+            assert b" 200 " in client.recv(4096)
+        else:
+            page = f"http://{target}{page}"
+        with suppress(ConnectionError):
+            client.sendall(f"GET {page} HTTP/1.1\r\nhost: localhost\r\n\r\n".encode())
             assert client.recv(4096) == b""
-        except ConnectionError:
-            pass
+    eventually(lambda: user.log.count(refusal) > before)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it plays both systems")
 @pytest.mark.parametrize("system", ["linux", "darwin"])
 @pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.1"])
 def test_a_socket_is_known_as_our_own_only_while_we_hold_it(system, host, monkeypatch):
-    monkeypatch.setattr(accounts, "sys", SimpleNamespace(platform=system if sys.platform == "linux" else sys.platform))
+    monkeypatch.setattr(accounts, "sys", SimpleNamespace(platform=system))
     monkeypatch.setattr(accounts, "_other_users_in_run", set)
     monkeypatch.setattr(accounts.psutil, "process_iter", lambda: [accounts.psutil.Process()])
     monkeypatch.setattr(accounts, "_run_processes", list)
@@ -124,8 +127,13 @@ def test_a_socket_is_known_as_our_own_only_while_we_hold_it(system, host, monkey
         accepted, peer = listener.accept()
         with accepted:
             assert accounts.account_of(peer, accepted.getsockname()) is Account.OWN
+            with monkeypatch.context() as hidden:  # As another account's processes are.
+                hidden.setattr(accounts.psutil, "process_iter", list)
+                expected = Account.OTHER if system == "darwin" else Account.OWN
+                assert accounts.account_of(peer, accepted.getsockname()) is expected
             client.close()
-            assert accounts.account_of(peer, accepted.getsockname()) is Account.OTHER
+            assert accounts.account_of(peer, accepted.getsockname()) is Account.GONE
+            assert not accounts.is_surely_own(peer, accepted.getsockname())
 
 
 def test_init_writes_a_private_file(tmp_path):

@@ -130,5 +130,4 @@ class WebSearch:
         runtime = self._runtime
         providers, seconds = runtime.toolbox.searcher.providers, runtime.config.search.timeout
         for failure in await start_up_failures(providers, runtime.route, seconds, late_fails=True):
-            logger.warning("websearch: %s", failure)
-            self._status.note(self._status.counts.warnings, failure)
+            self._status.warn(failure)

@@ -2,19 +2,23 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 from mitmproxy import connection, ctx, http
 from mitmproxy.proxy import layer, layers, server_hooks
 
 from websearch.common.hosts import is_loopback, matches
-from websearch.proxy.accounts import Account, account_of
+from websearch.proxy.accounts import Account, account_of, is_surely_own
 from websearch.proxy.patches.sockets import writer_of
 from websearch.proxy.runtime import Runtime
 from websearch.proxy.status import Status
 
 logger = logging.getLogger(__name__)
 
-_OTHER_ACCOUNT = "refused a client of another account on this machine; `allow_clients: [127.0.0.1]` would admit it"
+_WARNINGS = {
+    Account.CHILD: "a command under another account gets no search; `allow_clients: [127.0.0.1]` would give it one",
+    Account.OTHER: "refused a client of another account on this machine; `allow_clients: [127.0.0.1]` would admit it",
+}
 
 
 class Admission:
@@ -26,6 +30,7 @@ class Admission:
         self._runtime, self._status = runtime, status
         self._own: set[str] = set()  # The ids of the clients that are known to be the user's.
         self._passed_on: set[str] = set()  # And of those whose traffic is forwarded unread.
+        self._lookups = ThreadPoolExecutor(2, "websearch-accounts")  # asyncio's own threads may all wait for DNS.
 
     def is_own(self, client: connection.Client) -> bool:
         return client.id in self._own
@@ -38,21 +43,25 @@ class Admission:
                 client.error = "websearch serves loopback clients only"
                 logger.warning("websearch: refused %s; `allow_clients` would admit it", peer)
         elif ctx.options.websearch_launched:
-            account = await asyncio.to_thread(account_of, client.peername[:2], client.sockname[:2])
+            account = await self._account_of(client)
             if account is Account.OWN:
                 self._own.add(client.id)
             elif not is_listed:
                 self._restrict(client, account)
 
+    async def _account_of(self, client: connection.Client) -> Account:
+        ends = client.peername[:2], client.sockname[:2]
+        if is_surely_own(*ends):
+            return Account.OWN
+        return await asyncio.get_running_loop().run_in_executor(self._lookups, account_of, *ends)
+
     def _restrict(self, client: connection.Client, account: Account) -> None:
         if account is Account.CHILD:
             self._passed_on.add(client.id)
-            warning = "a command under another account gets no search; `allow_clients: [127.0.0.1]` would give it one"
         else:
             client.error = "websearch serves its own account only"
-            warning = _OTHER_ACCOUNT
-        if self._status.note(self._status.counts.warnings, warning):
-            logger.warning("websearch: %s", warning)
+        if account in _WARNINGS:
+            self._status.warn(_WARNINGS[account])
 
     def client_disconnected(self, client: connection.Client) -> None:
         self._own.discard(client.id)

@@ -1,7 +1,6 @@
 """Shows a company's gateway the client certificate that the CLI would have shown it."""
 
 import asyncio
-import logging
 import os
 from collections.abc import Callable
 from functools import lru_cache
@@ -14,8 +13,6 @@ from websearch.clients.discovery import ClientCertificate
 from websearch.common.hosts import matches
 from websearch.launcher.certificates import decode_client_certificate
 from websearch.proxy.status import Status
-
-logger = logging.getLogger(__name__)
 
 
 class ClientCertificates:
@@ -42,9 +39,7 @@ class ClientCertificates:
             handshake.set_context(await asyncio.to_thread(tls_context, certificate, *roots))
         except (OSError, SSL.Error) as error:
             cause = error.strerror if isinstance(error, OSError) else "check its key and the key's passphrase"
-            warning = f"the client certificate {certificate.certificate} cannot be used: {cause}"
-            if self._status.note(self._status.counts.warnings, warning):
-                logger.warning("websearch: %s", warning)
+            self._status.warn(f"the client certificate {certificate.certificate} cannot be used: {cause}")
 
 
 def tls_context(certificate: ClientCertificate, ca_file: str | None, ca_folder: str | None) -> SSL.Context:

@@ -67,6 +67,11 @@ class Status:
         self.changed()
         return True
 
+    def warn(self, warning: str) -> None:
+        """Log a warning once, and have the launcher repeat it when the command ends."""
+        if self.note(self.counts.warnings, warning):
+            logger.warning("websearch: %s", warning)
+
     def changed(self) -> None:
         if not self._due and ctx.options.websearch_status:
             self._due = asyncio.get_running_loop().call_later(_WRITE_DELAY, self.write)

@@ -143,6 +143,9 @@ class Week:
         service = psutil.Process(self.service.pid)
         return [service, *service.children(recursive=True)]
 
+    def proxies(self):
+        return psutil.Process(self.service.pid).children()
+
     def ask(self, script, messages):
         """Return the streamed reply's text, or None if it failed or broke off."""
         body = {"model": MODEL, "stream": True, "messages": messages}
@@ -207,7 +210,7 @@ class Week:
         eventually(lambda: self.turn() or time.sleep(0.1) or "the new code serves" in self.log.read_text())
         self.work()
         self.lost_replies += self.retries - retries
-        eventually(lambda: sum("mitmdump" in each.cmdline() for each in self.processes() if each.is_running()) == 1)
+        eventually(lambda: len(self.proxies()) == 1)
         assert ask_proxy(self.url).version == "2"
 
     def jump_the_clock(self):
@@ -229,6 +232,7 @@ class Week:
             said = zip(itertools.cycle(("user", "assistant")), ("What is the release code?", text, "Go on."))
             self.ask(script, [{"role": role, "content": content} for role, content in said])
             lost += not script.requests or "Amber Heron" not in script.read(0)
+        assert "Traceback" not in self.log.read_text(), self.log.read_text()
         self.service.terminate()
         self.service.wait()
         listed = json.loads(self.account.run("history", "--limit", "0", "--json").stdout)
@@ -236,7 +240,7 @@ class Week:
 
     def footprint(self):
         processes = self.processes()
-        (proxy,) = [each for each in processes if "mitmdump" in each.cmdline()]
+        (proxy,) = self.proxies()
         megabytes = sum(each.memory_full_info().pss for each in processes) / 1e6
         return {"processes": len(processes), "megabytes": megabytes, "descriptors": proxy.num_fds()}
 
@@ -261,7 +265,6 @@ class Week:
         late = self.footprint()
         counts = {name: getattr(self, name) for name in ("lost_replies", "retries", "unread_pages")}
         counts |= {"turns": len(self.answered), "lost_entries": self.lost_entries()}
-        assert "Traceback" not in self.log.read_text(), self.log.read_text()
         return counts | {"early": early, "late": late}
 
 
