@@ -115,13 +115,19 @@ def test_qwen_codes_deferred_tool_counts_as_declared(proxy, provider):
     assert outcome.raw == b"".join(reply.stream("chat"))
 
 
-@pytest.mark.parametrize(
-    ("name", "dialect"), [("claude-main", "anthropic"), ("opencode-main", "chat"), ("codex-hosted", "responses")]
-)
-def test_a_tag_in_a_real_clients_turn(proxy, provider, name, dialect):
+@pytest.mark.parametrize(("name", "own_tool"), [("claude-main", "WebSearch"), ("opencode-main", "websearch")])
+def test_a_tag_in_a_real_clients_turn_goes_to_its_own_tool(proxy, provider, searxng, name, own_tool):
+    query = unique()
+    script = provider.script(Reply(tag(query)))
+    reply = replay(proxy, recorded(name)["request"], script).text
+    assert f'"name":"{own_tool}"' in reply and query in reply and "searchWeb" not in reply
+    assert searxng.asked(query) == []
+
+
+def test_a_tag_in_a_real_turn_with_a_hosted_tool(proxy, provider):
     query = unique()
     script = provider.script(Reply(tag(query)), Reply("It is 4711."))
-    reply = replay(proxy, recorded(name)["request"], script).text
+    reply = replay(proxy, recorded("codex-hosted")["request"], script).text
     assert "It is 4711." in reply and "searchWeb" not in reply
     assert fact(query) in script.read(1)
 

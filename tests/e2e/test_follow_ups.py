@@ -132,11 +132,11 @@ def test_the_last_round_asks_for_an_answer(generous, provider, dialect):
 
 @pytest.mark.parametrize("call", [search, tag])
 def test_a_model_that_never_stops_searching_is_stopped(generous, provider, searxng, dialect, stream, call):
-    queries = [unique() for _ in range(3)]
+    queries = [unique() for _ in range(4)]
     script = provider.script(*(Reply(call(query)) for query in queries))
     outcome = ask(generous, script.url, dialect, stream=stream)
-    assert (outcome.error, outcome.calls, outcome.stop, len(script.requests)) == (None, [], "end", 3)
-    assert [len(searxng.asked(query)) for query in queries] == [1, 1, 0]
+    assert (outcome.error, outcome.calls, outcome.stop, len(script.requests)) == (None, [], "end", 4)
+    assert [len(searxng.asked(query)) for query in queries] == [1, 1, 0, 0]
     assert "limit" in outcome.text.rpartition("\u2063")[2] and "searchWeb" not in outcome.text
 
 
@@ -148,15 +148,16 @@ def test_with_no_rounds_the_results_end_the_turn(frugal, provider, dialect, stre
     assert fact(query) in outcome.text
 
 
-def test_the_model_gets_passages_and_then_snippets_if_those_are_too_long(generous, provider, searxng, pages, dialect):
+def test_the_model_gets_passages_and_then_the_best_if_those_are_too_long(generous, provider, searxng, pages, dialect):
     query = unique()
-    url = pages.add(f"<h1>Notes</h1><p>The {query} release is called Amber Heron.</p>")
+    lesser = "".join(f"<h2>Part {n}</h2><p>{f'Filler number {n} goes on. ' * 30} {query}</p>" for n in range(6))
+    url = pages.add(f"{lesser}<h2>{query}</h2><p>The {query} release is called Amber Heron.</p>")
     searxng.answer(results(hit(url, "Only a snippet.")), query)
     too_long = Response((DATA / "llama-server" / "error-context.json").read_bytes(), 400, "application/json")
     script = provider.script(Reply(search(query)), too_long, Reply("Done."))
     assert ask(generous, script.url, dialect).text.endswith("Done.")
     assert "Amber Heron" in script.read(1)
-    assert "Amber Heron" not in script.read(2) and "Only a snippet." in script.read(2)
+    assert "Amber Heron" in script.read(2) and len(script.read(2)) < 0.7 * len(script.read(1))
     assert searxng.asked(query) == [query]
 
 

@@ -1,4 +1,4 @@
-"""Result blocks in later requests go up as data, with no stored state."""
+"""Result blocks in later requests go up as data: whole from the store, and as links without it."""
 
 import pytest
 
@@ -65,20 +65,21 @@ def test_the_rewrite_is_stable_as_the_conversation_grows(proxy, provider, dialec
     assert later[: len(earlier)] == earlier
 
 
-def test_two_proxies_take_turns(proxy, frugal, provider, searxng, dialect):
+def test_a_proxy_with_another_store_goes_on_from_the_links(proxy, frugal, provider, searxng, dialect):
     query, script, outcome = searched(proxy, provider, dialect)
     for each in (proxy, frugal):
         assert ask(each, script.url, dialect, outcome.then()).text == "Fine."
-    assert script.requests[2].body == script.requests[3].body
+    assert fact(query) in script.read(2) and fact(query) not in script.read(3)
     assert searxng.link(query) in script.read(3) and searxng.link(query) not in script.said(3)
 
 
-def test_a_restart_between_turns(launch, provider, searxng):
-    with launch() as before:
+def test_a_restart_between_turns(launch, provider, searxng, tmp_path):
+    one_store = {"XDG_STATE_HOME": str(tmp_path)}
+    with launch(environment=one_store) as before:
         turns = {dialect: searched(before, provider, dialect) for dialect in DIALECTS}
         for dialect, (_, script, outcome) in turns.items():
             ask(before, script.url, dialect, outcome.then())
-    with launch() as after:
+    with launch(environment=one_store) as after:
         for dialect, (query, script, outcome) in turns.items():
             assert ask(after, script.url, dialect, outcome.then()).text == "Fine."
-            assert script.requests[2].body == script.requests[3].body and searxng.link(query) in script.read(3)
+            assert script.requests[2].body == script.requests[3].body and fact(query) in script.read(3)

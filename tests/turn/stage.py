@@ -19,6 +19,8 @@ from websearch import clients
 from websearch.common import limits
 from websearch.config import Config
 from websearch.dialects import DIALECTS
+from websearch.extract.model import PageError
+from websearch.fetch.domains import permits
 from websearch.fetch.model import FetchResult
 from websearch.relay.relay import Relay
 from websearch.search.model import Hit, SearchResult
@@ -49,6 +51,9 @@ class Web:
         self.urls.append(url)
         return FetchResult(url, self.text, self.text)
 
+    def objection(self, url, allowed_domains=(), blocked_domains=()):
+        return None if permits(url, allowed_domains, blocked_domains) else PageError("Not allowed.", "url_not_allowed")
+
 
 @dataclass
 class Played:
@@ -56,6 +61,7 @@ class Played:
     raw: bytes
     web: Web
     follow_ups: list
+    steps: list = field(default_factory=list)
 
     @property
     def events(self):
@@ -138,14 +144,14 @@ def stream(dialect, *parts, **options):
     return b"".join(wire.Reply(*parts, **options).stream(dialect))
 
 
-async def play_async(dialect, chunks, later=None, body=None, config=None, web=None, store=None, checked=True):
+async def play_async(dialect, chunks, later=None, body=None, config=None, web=None, store=None, checked=True, **origin):
     """`chunks` is the first reply, and `later` the streams that follow-ups get; the last repeats.
 
     In place of a stream there may be an error to raise, or a function of the follow-up's body that gives one.
     """
     web, follow_ups = web or Web(), []
     later = later or [stream(dialect, ANSWER)]
-    request, _ = await prepare_async(dialect, body or request_body(dialect), config, store)
+    request, _ = await prepare_async(dialect, body or request_body(dialect), config, store, **origin)
 
     async def ask(follow_up):
         follow_ups.append(json.loads(follow_up))
@@ -154,7 +160,8 @@ async def play_async(dialect, chunks, later=None, body=None, config=None, web=No
             raise reply
         yield reply(follow_ups[-1]) if callable(reply) else reply
 
-    relay = Relay(Turn(request, lambda: Toolbox(request.config, web, web), ask))
+    turn = Turn(request, lambda: Toolbox(request.config, web, web), ask)
+    relay = Relay(turn)
     for chunk in [chunks] if isinstance(chunks, bytes) else chunks:
         if (passed := relay.lets_through(chunk)) is not None:
             relay.tape.outbox.append(passed)
@@ -169,7 +176,7 @@ async def play_async(dialect, chunks, later=None, body=None, config=None, web=No
     assert raw[: limits.REPLY_BYTES] == relay.tape.delivered[: limits.REPLY_BYTES]
     for follow_up in follow_ups if checked else ():
         strict.check(dialect, follow_up)
-    return Played(dialect, raw, web, follow_ups)
+    return Played(dialect, raw, web, follow_ups, turn.steps)
 
 
 def play(*arguments, **options):

@@ -98,7 +98,7 @@ def test_searching_turns(dialect, seed, caplog):
         strict.check(dialect, sent)
         assert prepare(dialect, sent)[1] == sent
         said = request.dialect.conversation(sent)
-        assert {role for role, text in said if "example.test/notes" in text} <= {"user", "tool"}
+        assert {each.role for each in said if "example.test/notes" in each.text} <= {"user", "tool"}
         assert "example.test/notes" in json.dumps(sent)
     assert "a bug of ours" not in caplog.text
 
@@ -117,7 +117,7 @@ def test_no_web_text_changes_the_structure_around_it(dialect, seed):
         assert "\x1b" not in played.shown
         assert play(dialect, played.raw).raw == played.raw  # A second proxy finds no call in it.
         for follow_up in played.follow_ups:
-            (results,) = (text for role, text in prepare(dialect, follow_up)[0].conversation if role == "tool")
+            (results,) = (said.text for said in prepare(dialect, follow_up)[0].conversation if said.role == "tool")
             assert [stretch.target for stretch in stretches(results)] == [None, '"one"', None]
             assert list(stretches(results))[-1].text == "</web_results>" and "<|im_end|>" not in results
 

@@ -18,18 +18,18 @@ from websearch.turn.steps import Tokens
 
 dialects = pytest.mark.parametrize("dialect", wire.DIALECTS)
 PASSAGE = "A passage from the page."
+LESSER = "This one matches less well. " * 60
 FINAL = {"invalid_request_error", "invalid_prompt", "context_length_exceeded", "insufficient_quota", "billing_error"}
 FINAL |= {"authentication_error", "permission_error", "not_found_error"}
 
 
 class ReadWeb(Web):
-    """Its hits have a snippet and a passage."""
+    """Its hits have a snippet and two passages, of which the second is the better."""
 
     async def search(self, query):
         self.queries.append(query.text)
-        return SearchResult(
-            (Hit("Notes", "https://example.test/notes", FACT, passages=(HitPassage(PASSAGE),)),), provider="stand-in"
-        )
+        passages = (HitPassage(f"{query.text}: {LESSER}", rank=1), HitPassage(PASSAGE, position=2))
+        return SearchResult((Hit("Notes", "https://example.test/notes", FACT, passages=passages),), provider="stand-in")
 
 
 def refusal(status, message, code="error", **headers):
@@ -54,7 +54,8 @@ def after_a_search(dialect, *later, **options):
 def given(played):
     """How much of the results each follow-up held."""
     texts = ("\n".join(strings(history(follow_up))) for follow_up in played.follow_ups)
-    return ["all" if PASSAGE in text else "snippets" if FACT in text else "nothing" for text in texts]
+    marks = {"all": LESSER.strip(), "best": PASSAGE, "snippets": FACT, "nothing": ""}
+    return [next(detail for detail, mark in marks.items() if mark in text) for text in texts]
 
 
 def error_of(played):
@@ -192,9 +193,9 @@ OVERFLOWS = {
 def test_too_long_steps_down_however_it_arrives(dialect, how):
     overflow = OVERFLOWS[how](dialect)
     once = after_a_search(dialect, overflow, stream(dialect, ANSWER))
-    assert given(once) == ["all", "snippets"] and once.shown.endswith(ANSWER) and once.accumulated()
+    assert given(once) == ["all", "best"] and once.shown.endswith(ANSWER) and once.accumulated()
     twice = after_a_search(dialect, overflow, overflow, stream(dialect, ANSWER))
-    assert given(twice) == ["all", "snippets", "nothing"] and "too long" in json.dumps(twice.follow_ups[-1])
+    assert given(twice) == ["all", "best", "nothing"] and "too long" in json.dumps(twice.follow_ups[-1])
     assert "did not read them" in twice.shown and twice.shown.endswith(ANSWER)
 
 
@@ -203,7 +204,7 @@ def test_earlier_rounds_shrink_to_make_room_but_not_for_a_filter(dialect):
     for words, passages in ((TOO_LONG, 0), ("Content Exists Risk", 1)):
         later = stream(dialect, search("r")), refusal(400, words), stream(dialect, ANSWER)
         played = play(dialect, stream(dialect, search("q")), later, web=ReadWeb())
-        assert [json.dumps(each).count(PASSAGE) for each in played.follow_ups] == [1, 2, passages]
+        assert [json.dumps(each).count(LESSER.strip()) for each in played.follow_ups] == [1, 2, passages]
 
 
 @dialects

@@ -24,6 +24,9 @@ _V1_MARK = re.compile(r"^\[web_results\]: #v1-([0-9a-f]{16})(?![0-9a-f])", re.MU
 # CLIs show link definitions, link titles and comments, so version 2's mark is made of characters without width.
 _V2_START, _V2_DIGITS = "\u2063" * 4, "\u200b\u200c\u200d\u2060"
 _V2_MARK = re.compile(f"{_V2_START}([{_V2_DIGITS}]{{16}})")
+# It ends the quotation, so that two blocks differ if the results behind them do. Earlier releases take it for text.
+_DIGEST = re.compile(f"{_V2_START[0]}[{_V2_DIGITS}]{{16}}\\Z")
+_DIGEST_LENGTH = 17
 _V2_SPELLINGS = (_V2_START.encode(), _V2_START.encode("unicode_escape"))  # In JSON. Long ones are found faster.
 _HEADING_START = "> **Web "
 _HEADING = re.compile(r"> \*\*Web (search|fetch):\*\*(.*)")
@@ -41,6 +44,7 @@ class Block:
     kind: Kind
     target: str
     text: str
+    id: str = ""  # Under which its whole results were saved. Blocks of earlier releases have none.
 
 
 def escape(text: str) -> str:
@@ -73,10 +77,12 @@ def _marks(text: str) -> list[re.Match[str]]:
     return sorted((*v1, *_V2_MARK.finditer(text)), key=re.Match.start)
 
 
-def write(kind: Kind, target: str, markdown: str) -> str:
-    """`markdown` must be made with `escape` and `link`."""
+def write(kind: Kind, target: str, markdown: str, stands_for: str = "") -> str:
+    """Return a block. `markdown` must be made with `escape` and `link`. `stands_for` is the results' whole text."""
     lines = [f"**Web {kind}:** {escape(one_line(target, 300))}", "", *markdown.strip().split("\n")]
     quoted = "\n".join(f"> {line}".rstrip() for line in lines)
+    if stands_for:
+        quoted += _V2_START[0] + _v2_checksum(stands_for)
     return quoted + _V2_START + _v2_checksum(quoted)
 
 
@@ -116,11 +122,17 @@ def _placed(text: str) -> list[tuple[int, int, Block]]:
         if heading:
             fence, followed = still_open(fence, text[followed:start]), mark.end()
         if heading and not fence:
-            lines = (line.removeprefix(">").removeprefix(" ") for line in quoted[heading.end() :].splitlines())
-            kind: Kind = "search" if heading[1] == "search" else "fetch"
-            block = Block(kind, _unescape(heading[2].strip()), _unescape("\n".join(lines).strip()))
-            found.append((start, mark.end(), block))
+            found.append((start, mark.end(), _read(quoted, heading)))
     return found
+
+
+def _read(quoted: str, heading: re.Match[str]) -> Block:
+    body, block_id = quoted[heading.end() :], ""
+    if _DIGEST.match(body[-_DIGEST_LENGTH:]):
+        body, block_id = body[:-_DIGEST_LENGTH], _checksum(quoted)
+    lines = (line.removeprefix(">").removeprefix(" ") for line in body.splitlines())
+    kind: Kind = "search" if heading[1] == "search" else "fetch"
+    return Block(kind, _unescape(heading[2].strip()), _unescape("\n".join(lines).strip()), block_id)
 
 
 def seal(text: str) -> str:

@@ -11,7 +11,7 @@ _MOST_LINKS, _SHORT_CHARS = 5, 700  # Of a block whose results the model has rea
 
 
 def as_block(tool_result: ToolResult, read_by_model: bool) -> str:
-    """A block is short, unless it is the model's only way to the results."""
+    """A block is short if the model has read the results. Otherwise it holds enough to do without the store."""
     if read_by_model or tool_result.result.error:
         links = _MOST_LINKS
         while len(block := _block(tool_result, _summary(tool_result, links))) >= _SHORT_CHARS and links > 1:
@@ -27,7 +27,7 @@ def as_block(tool_result: ToolResult, read_by_model: bool) -> str:
 
 
 def _block(tool_result: ToolResult, markdown: str) -> str:
-    return blocks.write(tool_result.call.kind, tool_result.call.target, markdown)
+    return blocks.write(tool_result.call.kind, tool_result.call.target, markdown, stands_for=tool_result.text)
 
 
 def _summary(tool_result: ToolResult, links: int) -> str:

@@ -1,7 +1,7 @@
 """What the turn loop needs from a dialect."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,7 +10,8 @@ from websearch.common.jsons import Json
 from websearch.dialects.conversation import Restorer, is_system
 from websearch.dialects.decoder import Decoder
 from websearch.dialects.errors import Failure, openai_error
-from websearch.dialects.parts import HostedCall, Part
+from websearch.dialects.parts import Part
+from websearch.dialects.url_sources import UrlSources
 from websearch.dialects.writer import Writer
 from websearch.tools.model import Function, Hosted, MessageText
 
@@ -58,6 +59,14 @@ class Dialect(ABC):
     def wants_several_choices(self, body: Json) -> bool:
         return (jsons.integer(body.get("n")) or 1) > 1
 
+    def answers_later(self, body: Json) -> bool:
+        """Whether the response holds no reply, since the client is to ask for that in another request."""
+        return False
+
+    def trims_history(self, body: Json) -> bool:
+        """Whether the provider may leave out part of the history, so that the model does not see all that is sent."""
+        return False
+
     def may_need_changes(self, raw: bytes) -> bool:
         """Whether a request is worth parsing. Hosted tools, their blocks and our own all have this in their names."""
         return raw.rfind(b"web_") >= 0  # In a long request, three times as fast as `in`.
@@ -97,20 +106,55 @@ class Dialect(ABC):
 
     def tool_names(self, body: Json) -> list[str]:
         """One name for each tool: its type, if it has no other."""
-        return [_name(tool) or jsons.string(tool.get("type")) for tool in self.tools(body)]
+        return [name_of(tool) or jsons.string(tool.get("type")) for tool in self.tools(body)]
+
+    def withdrawn_tools(self, body: Json) -> set[str]:
+        """Return the names of the declared tools that a message has taken away again."""
+        return set()
 
     def function_names(self, body: Json) -> list[str]:
         """The tools that the client runs itself."""
-        return [_name(tool) for tool in self.tools(body) if tool.get("type") in (None, "function", "custom")]
+        return [name_of(tool) for tool in self.tools(body) if tool.get("type") in (None, "function", "custom")]
 
     def chosen_tool(self, body: Json) -> str:
         """`tool_choice` as a word: auto, none, required, or a tool's name."""
         choice = body.get("tool_choice")
-        word = jsons.string(choice) or _name(jsons.obj(choice)) or jsons.string(jsons.obj(choice).get("type"))
+        word = jsons.string(choice) or name_of(jsons.obj(choice)) or jsons.string(jsons.obj(choice).get("type"))
         return {"any": "required", "": "auto"}.get(word, word)
 
+    def callable_tools(self, body: Json) -> list[str]:
+        """Return the names of the tools that `tool_choice` lets the model call."""
+        chosen = self.chosen_tool(body)
+        if chosen == "allowed_tools":
+            return [
+                name_of(tool) or jsons.string(tool.get("type")) for tool in jsons.objects(_allowed(body).get("tools"))
+            ]
+        if chosen in ("auto", "required"):
+            return self.tool_names(body)
+        return [] if chosen == "none" else [chosen]
+
+    def forces_a_call(self, body: Json) -> bool:
+        chosen = self.chosen_tool(body)
+        return _allowed(body).get("mode") == "required" if chosen == "allowed_tools" else chosen not in ("auto", "none")
+
+    # A follow-up's body is a shallow copy of the request's, so the next three replace its values and edit none.
+
     def unforce(self, body: Json) -> None:
-        body.pop("tool_choice", None)
+        """Let the model answer without a call."""
+        if self.chosen_tool(body) == "allowed_tools":
+            _change_allowed(body, {"mode": "auto"})
+        else:
+            body.pop("tool_choice", None)
+
+    def forbid_calls(self, body: Json) -> None:
+        body["tool_choice"] = "none"
+
+    def remove_tools(self, body: Json, names: Container[str]) -> None:
+        """Take the tools with these names out of the request, as far as the provider allows that."""
+        if "tools" in body:
+            body["tools"] = without_tools(body["tools"], names)
+        if self.chosen_tool(body) == "allowed_tools":
+            _change_allowed(body, {"tools": without_tools(_allowed(body).get("tools"), names)})
 
     def output_format(self, body: Json) -> Json:
         """The object whose `type` says what form the answer must take."""
@@ -118,6 +162,10 @@ class Dialect(ABC):
 
     def hosted_tools(self, body: Json) -> list[Hosted]:
         return []
+
+    def url_sources(self, body: Json) -> UrlSources | None:
+        """Return the hosted fetch tool's rule on whose URLs it may open, if it has one."""
+        return None
 
     def most_hosted_calls(self, body: Json) -> int | None:
         """In one turn, of all hosted tools together."""
@@ -137,6 +185,9 @@ class Dialect(ABC):
     def move_results(self, messages: list[Json], restorer: Restorer) -> list[Json] | None:
         """The history with spliced results as user or tool content, or None if it holds none."""
 
+    def without_signed_reasoning(self, messages: list[Json]) -> list[Json]:
+        return messages
+
     def messages(self, body: Json) -> list[Json]:
         return jsons.objects(body.get(self.conversation_key))
 
@@ -146,9 +197,9 @@ class Dialect(ABC):
 
     # Where the client sends back less than the whole conversation:
 
-    def replayed_calls(self, messages: list[Json]) -> list[HostedCall]:
-        """The hosted calls in a history that come without their results."""
-        return []
+    def conversation_id(self, body: Json) -> str:
+        """Return the id under which the provider adds each request's input and output to a conversation."""
+        return ""
 
     def continues_stored(self, body: Json) -> str:
         """The id of the stored reply that the request goes on from."""
@@ -162,6 +213,7 @@ class Dialect(ABC):
         raise NotImplementedError
 
     def resume(self, body: Json, reply_id: str, owed: list[Json]) -> None:
+        """Add what is owed to the request, and go on from the stored reply `reply_id` if it names one."""
         raise NotImplementedError
 
 
@@ -176,6 +228,21 @@ def search_tool(tool: Json) -> Hosted:
     )
 
 
-def _name(tool: Json) -> str:
+def without_tools(tools: object, names: Container[str]) -> list[Json]:
+    return [tool for tool in jsons.objects(tools) if name_of(tool) not in names]
+
+
+def _allowed(body: Json) -> Json:
+    """Return the object that holds `mode` and `tools` in a choice of allowed tools. Chat nests it."""
+    choice = jsons.obj(body.get("tool_choice"))
+    return jsons.obj(choice.get("allowed_tools")) or choice
+
+
+def _change_allowed(body: Json, fields: Json) -> None:
+    choice, changed = body["tool_choice"], _allowed(body) | fields
+    body["tool_choice"] = choice | {"allowed_tools": changed} if "allowed_tools" in choice else changed
+
+
+def name_of(tool: Json) -> str:
     inner = jsons.obj(tool.get("function") or tool.get("custom"))
     return jsons.string(tool.get("name") or inner.get("name"))

@@ -31,6 +31,7 @@ class Decoder(ABC):
     """Reads one provider reply, event by event. It copes with events that were skipped."""
 
     CUT_SHORT: ClassVar[tuple[str, ...]] = ()
+    VOIDS_CALLS: ClassVar[tuple[str, ...]] = ()  # After these stop reasons, the reply's calls must not be run.
     # For the fast path: the key that an event's text comes after, and every string that could be such text.
     TEXT_KEY: ClassVar[bytes] = b'"delta"'
     TEXTS: ClassVar[re.Pattern[bytes]] = re.compile(
@@ -54,7 +55,11 @@ class Decoder(ABC):
     @property
     def cut_short(self) -> bool:
         """It stopped for length, refusal or a filter, which explains an empty reply."""
-        return self.stop in self.CUT_SHORT
+        return self.stop in self.CUT_SHORT or self.voids_calls
+
+    @property
+    def voids_calls(self) -> bool:
+        return self.stop in self.VOIDS_CALLS
 
     @property
     def stopped_normally(self) -> bool:
@@ -63,7 +68,7 @@ class Decoder(ABC):
     @property
     def stopped_by_failure(self) -> bool:
         """Such as Z.AI's `network_error`."""
-        return bool(_FAILED_STOP.search(self.stop))
+        return not self.voids_calls and bool(_FAILED_STOP.search(self.stop))
 
     @property
     def output_tokens(self) -> int:

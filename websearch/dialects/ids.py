@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable
 from websearch.dialects.parts import Part
 
 _TAIL = re.compile(r"[A-Za-z0-9]*\Z")
+_NAMED_AND_NUMBERED = re.compile(r"(functions\.)?[\w.-]{1,200}:\d{1,9}")
 _ALPHABETS = (string.digits, string.digits + "abcdef", string.digits + string.ascii_letters)
 
 
@@ -30,6 +31,7 @@ class ShownIds:
     def __init__(self, in_history: Iterable[str] = ()) -> None:
         earlier = list(in_history)
         self._count, self._used = len(earlier), set(earlier)
+        self._latest = earlier[-1] if earlier else ""
         self._shown: dict[Part, str] = {}
 
     def keep(self, call: Part) -> None:
@@ -47,7 +49,17 @@ class ShownIds:
             self._show(call, unused(given, self._used))
         return self._shown[call]
 
+    def for_new_call(self, name: str, replaced_id: str) -> str:
+        """Return an id for a call that the proxy writes, in place of a structured call or of a leaked one.
+
+        Kimi's template takes a call's name from its id, so an id of that form gets the new name.
+        """
+        numbered = _NAMED_AND_NUMBERED.fullmatch(replaced_id or self._latest)
+        if numbered:
+            return f"{numbered[1] or ''}{name}:{self._count}"
+        return replaced_id or "".join(random.choices(_ALPHABETS[-1], k=9))
+
     def _show(self, call: Part, call_id: str) -> None:
-        self._shown[call] = call_id
+        self._shown[call] = self._latest = call_id
         self._used.add(call_id)
         self._count += 1

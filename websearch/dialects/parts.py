@@ -67,6 +67,7 @@ class Edits:
 
     taken: set[Part] = field(default_factory=set)  # Calls that the proxy runs.
     cuts: dict[Part, list[tuple[int, int]]] = field(default_factory=dict)  # Spans of text, in order.
+    fillers: dict[Part, str] = field(default_factory=dict)  # What stands in place of a part's first cut.
 
     def shown(self, part: Part) -> str:
         return self.shown_of(Piece(part, part.text))
@@ -79,6 +80,8 @@ class Edits:
             if cut_start >= start + len(text):
                 break
             kept.append(text[position : max(cut_start - start, 0)])
+            if number == 0 and cut_start >= start:
+                kept.append(self.fillers.get(piece.part, ""))
             position = cut_end - start
         return "".join(kept) + text[position:]
 
@@ -120,6 +123,7 @@ class HostedCall:
     title: str = ""
     text: str = ""
     error_code: str = ""
+    occurrence: int = 0  # How many calls with the same kind and target come before it in its conversation.
 
 
 def new_id(prefix: str) -> str:

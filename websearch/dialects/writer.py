@@ -25,6 +25,18 @@ class Ending:
     usages: tuple[Json, ...] = ()
     client_calls: bool = False
     hosted_uses: Mapping[Kind, int] = field(default_factory=dict)
+    handed_over: bool = False  # The proxy wrote the calls that the client is to run.
+
+    @property
+    def calls_tools(self) -> bool:
+        return self.client_calls or self.handed_over
+
+    @property
+    def keeps_stop_reason(self) -> bool:
+        """Whether the provider's unusual stop reason stands. A call that the proxy wrote is whole, and is to be run."""
+        if self.handed_over and not self.client_calls:
+            return False
+        return self.last is not None and not self.last.stopped_normally
 
     def usage(self) -> Json:
         """Clients judge the context by the input count, so that is the last round's; what was spent adds up."""
@@ -73,14 +85,26 @@ class Writer(ABC):
         return self._frames(events) if self.altered else event.raw
 
     def close_round(self) -> bytes:
-        self.altered, self._signed = True, None
+        self.altered = True
         return self._frames(self._start() + self._close_round())
+
+    def next_reply(self) -> bytes:
+        """Prepare for the events of another reply, whose calls have signatures of their own."""
+        self._signed = None
+        return self.close_round()
 
     def text(self, text: str) -> bytes:
         return self.close_round() + self._frames(self._text(text))
 
     def hosted(self, call: HostedCall) -> bytes:
         return self.close_round() + self._frames(self._hosted(call))
+
+    def call(self, name: str, arguments: Json, replaced_id: str = "") -> bytes:
+        """Write a structured call to one of the client's tools, in place of a call that was taken out."""
+        opening = self.close_round()
+        call = Part("call", name=name, id=self.ids.for_new_call(name, replaced_id), chunks=[jsons.encode(arguments)])
+        self._note_call(call)
+        return opening + self._frames(self._own_call(call))
 
     def finish(self, ending: Ending) -> bytes:
         return self.close_round() + self._frames(self._finish(ending))
@@ -119,6 +143,10 @@ class Writer(ABC):
 
     def _hosted(self, call: HostedCall) -> list[Json]:
         return []
+
+    def _own_call(self, call: Part) -> list[Json]:
+        """Return the events of a whole call. Only a dialect that a known CLI speaks needs them."""
+        raise NotImplementedError
 
     @abstractmethod
     def _start(self) -> list[Json]:

@@ -1,6 +1,7 @@
 """One flow that may be a model turn or a side request, from its request to its record."""
 
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,8 @@ from websearch import clients, dialects, side_requests
 from websearch.common import jsons, limits
 from websearch.common.compression import CompressionError, Decompressor
 from websearch.common.hosts import is_loopback
+from websearch.common.redaction import Credentials
+from websearch.common.tasks import spawn
 from websearch.common.text import one_line
 from websearch.conversation.saved import SavedResults
 from websearch.dialects.errors import Failure
@@ -21,15 +24,34 @@ from websearch.proxy.patches.stream import Splice, attach, stream_of, while_clie
 from websearch.proxy.runtime import Runtime
 from websearch.proxy.view import annotate
 from websearch.relay.relay import Relay
-from websearch.relay.unstreamed import Answer, replace_whole
+from websearch.relay.unstreamed import Answer, replace_refusal, replace_whole
 from websearch.reports.record import TurnRecord
 from websearch.side_requests.base import Incoming, SideRequest
 from websearch.tools.model import Call, CallContext, Hosted
 from websearch.tools.result import ToolResult
+from websearch.turn.calls import deny, not_run
+from websearch.turn.errors import ProviderError
 from websearch.turn.loop import Turn
 from websearch.turn.request import ModelRequest, Origin
+from websearch.turn.steps import Step
 
 logger = logging.getLogger(__name__)
+
+# Schemes whose signature covers the body: AWS's, the HMAC schemes of other clouds, and HTTP Signatures.
+_SIGNING_SCHEME = re.compile(r"AWS4-|\S*HMAC\S* |Signature ", re.IGNORECASE)
+
+
+def origin_of(request: http.Request, runtime: Runtime, credentials: Credentials) -> Origin:
+    headers, launch = request.headers, runtime.launch
+    return Origin(
+        credentials,
+        native=runtime.is_native(request.host, request.port),
+        session=partial(clients.session, headers),
+        wanted=clients.offered_tools(headers, launch),
+        housekeeping=clients.HOUSEKEEPING,
+        rules=lambda system_prompt: clients.web_rules(headers, system_prompt, launch),
+        signed=bool(_SIGNING_SCHEME.match(headers.get("authorization", ""))) or "signature-input" in headers,
+    )
 
 
 class FlowHandler:
@@ -59,14 +81,15 @@ class FlowHandler:
         model_request = None
         turn_dialect = dialects.for_path(request.path)
         if dialect := turn_dialect or dialects.counting_at(request.path):
-            wanted = [*runtime.launch.offered, *clients.wanted_tools(request.headers)]
-            session = partial(clients.session, request.headers)
-            origin = Origin(self._credentials, native, session, wanted, clients.HOUSEKEEPING)
+            origin = origin_of(request, runtime, self._credentials)
             model_request = ModelRequest(dialect, body, runtime.config, runtime.store, origin)
         side = side_requests.recognise(Incoming(request.host, request.path, request.headers, body, model_request))
         if side and not native and (runtime.toolbox.searcher.has_own_provider or not side.self_sufficient):
             await self._answer(side)
-        elif model_request:
+            return
+        if side:
+            annotate.note_passed_on(self._flow, native)
+        if model_request:
             if changed := await model_request.prepare():
                 request.headers.pop("content-encoding", None)
                 request.content = changed
@@ -80,8 +103,10 @@ class FlowHandler:
             return
         length = jsons.integer(response.headers.get("content-length"))
         if response.status_code != 200:
-            response.stream = partial(_keep, self._error_body)
+            self._expect_refusal(self._request, response)
             return
+        if self._request.settles_conversation:
+            spawn(self._request.note_accepted(), "the saving of a conversation's state")
         if (length or 0) > limits.REPLY_BYTES:
             logger.warning("websearch: a reply of over %d MB passes unread", limits.REPLY_BYTES >> 20)
             return
@@ -92,7 +117,7 @@ class FlowHandler:
             return
         is_events = "event-stream" in response.headers.get("content-type", "")
         if length != 0 and (is_events or (length is None and self._request.streamed)):
-            self._relay(self._turn(self._request), decompressor)
+            self._splice(self._relay(self._turn(self._request)), decompressor)
         else:
             self._unstreamed, response.stream = decompressor, False
             stream_of(self._flow).may_ask_again = True
@@ -107,24 +132,56 @@ class FlowHandler:
                 logger.warning("websearch: a reply %s, so it passes unread", error)
                 return
             turn = self._turn(self._request)
+            annotate.follow(self._flow, partial(self._record_of, turn))
             if answer := await while_client_waits(self._flow, replace_whole(turn, body)):
                 self._flow.response = _response(answer, response)
             self._report(turn)
 
+    def _expect_refusal(self, request: ModelRequest, response: http.Response) -> None:
+        """An error streams past, unless results that were put back into the request may have caused it."""
+        if not request.can_step_down:
+            response.stream = partial(_keep, self._error_body)
+            return
+        response.stream = False
+        stream = stream_of(self._flow)
+        stream.may_ask_again, stream.second_try = True, partial(self._ask_with_less, request, response)
+
+    async def _ask_with_less(self, request: ModelRequest, refusal: http.Response) -> None:
+        body = refusal.get_content(strict=False) or b""
+        error = ProviderError.of_refusal(refusal.status_code, refusal.headers, body)
+        if error.cause not in ("too_long", "filtered"):
+            return
+        turn = self._turn(request)
+        relay = self._relay(turn)
+        answer = await replace_refusal(turn, relay, error)
+        if answer:
+            self._flow.response = _response(answer, refusal)
+        if relay.finished:
+            self._report(turn)
+        else:
+            self._splice(relay, Decompressor("", limits.REPLY_BYTES))
+
     async def _answer(self, side: SideRequest) -> None:
-        runtime, tool_results = self._runtime, list[ToolResult]()
+        runtime, steps, started = self._runtime, list[Step](), list[Call]()
+        # A side request shows none of the CLI's tools, so only what the launcher found can deny it.
+        denied = clients.web_rules(self._flow.request.headers, str, runtime.launch).denied
 
         async def run(call: Call, context: CallContext, hosted: Hosted | None) -> ToolResult:
-            tool_result = await runtime.toolbox.run(
-                call, replace(context, hide=self._credentials.redactor.content), hosted
-            )
-            tool_results.append(tool_result)
+            if call.kind in denied:
+                steps.append(deny(call, denied[call.kind]))
+                return not_run(call, denied[call.kind])
+            started.append(call)
+            hide = self._credentials.redactor.content
+            tool_result = await runtime.toolbox.run(call, replace(context, hide=hide), hosted)
+            steps.append(tool_result)
             return tool_result
 
+        record = TurnRecord(steps, self._credentials, started=started)
+        annotate.follow(self._flow, lambda: record)
         answer = await while_client_waits(self._flow, side.serve(run, SavedResults(runtime.store, self._credentials)))
         if answer:
             self._flow.response = _response(answer)
-        self._record(TurnRecord(tool_results, self._credentials, client_left=answer is None))
+        self._record(replace(record, client_left=answer is None))
 
     def _explain(self, turn: ModelRequest, cause: str) -> http.Response | None:
         """The answer to a request whose server could not be reached, or None to close the client's connection."""
@@ -143,7 +200,8 @@ class FlowHandler:
         runtime, follow_ups = self._runtime, followup.FollowUps(self._flow, request.config.intercept.stall_timeout)
         return Turn(request, lambda: runtime.toolbox, follow_ups.ask)
 
-    def _relay(self, turn: Turn, decompressor: Decompressor) -> None:
+    def _relay(self, turn: Turn) -> Relay:
+        """Return a relay that records its flow when it finishes, if it has been spliced into the response by then."""
         flow = self._flow
 
         def record() -> None:
@@ -152,6 +210,11 @@ class FlowHandler:
                 self._report(turn)
                 self._on_relayed(flow)
 
+        relay = Relay(turn, record, stream_of(flow).backlog.is_full)
+        annotate.follow(flow, partial(self._record_of, turn), lambda: relay.tape.delivered)
+        return relay
+
+    def _splice(self, relay: Relay, decompressor: Decompressor) -> None:
         def feed(data: bytes) -> None:
             try:
                 if not relay.ending:
@@ -159,17 +222,17 @@ class FlowHandler:
             except CompressionError as error:
                 relay.end(f"the reply {error}")
 
-        relay = Relay(turn, record, stream_of(flow).backlog.is_full)
         is_plain = decompressor.is_plain
-        attach(flow, Splice(relay.feed, relay, relay.lets_through) if is_plain else Splice(feed, relay))
+        attach(self._flow, Splice(relay.feed, relay, relay.lets_through) if is_plain else Splice(feed, relay))
+
+    def _record_of(self, turn: Turn) -> TurnRecord:
+        failure = str(turn.failure or "")
+        return TurnRecord(turn.steps, self._credentials, "", turn.request, failure, turn.abandoned, turn.delivered)
 
     def _report(self, turn: Turn) -> None:
         if turn.failure:
-            logger.warning("websearch: a turn ended in an error: %s", one_line(str(turn.failure), 1000))
-        failure = str(turn.failure or "")
-        self._record(
-            TurnRecord(turn.steps, self._credentials, "", turn.request, failure, turn.abandoned, turn.delivered)
-        )
+            logger.warning("websearch: a turn ended in an error: %s", one_line(turn.loggable(str(turn.failure)), 1000))
+        self._record(self._record_of(turn))
 
     def _record(self, record: TurnRecord) -> None:
         if record.steps:
@@ -187,7 +250,7 @@ def _keep(kept: bytearray, data: bytes) -> bytes:
 def _response(answer: Answer, providers: http.Response | None = None) -> http.Response:
     """The provider's headers stay: clients read request ids and rate limits there."""
     headers = providers.headers.copy() if providers else http.Headers()
-    for name in ("content-encoding", "transfer-encoding"):
+    for name in ("content-encoding", "transfer-encoding", "x-should-retry"):
         headers.pop(name, None)
     headers["content-type"] = answer.content_type
     if answer.final:

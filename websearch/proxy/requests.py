@@ -23,6 +23,8 @@ from websearch.reports.status import DESCRIPTION_HOST
 
 logger = logging.getLogger(__name__)
 
+_SDK_USER_AGENTS = ("OpenAI/", "AsyncOpenAI/")  # Their `responses.connect()` does not fall back to HTTP.
+
 
 class Requests:
     name = "websearch-requests"
@@ -54,6 +56,8 @@ class Requests:
                 flow.request.stream = flow.request.stream or True
                 if handling is Handling.TOO_LARGE:
                     logger.warning("websearch: a request of over %d MB passes unread", limits.REQUEST_BYTES >> 20)
+                elif handling is Handling.PASS_UPGRADE:
+                    logger.warning("websearch: turns over a WebSocket pass unread, and get no search")
 
     async def request(self, flow: http.HTTPFlow) -> None:
         if flow.id not in self._read or flow.response or flow.error or flow.request.stream:
@@ -119,6 +123,7 @@ class Handling(Enum):
     READ = auto()  # It may be a model turn or a side request.
     TOO_LARGE = auto()
     REFUSE_UPGRADE = auto()  # So that the client falls back to HTTP.
+    PASS_UPGRADE = auto()  # Turns are held over it, by a client that has no other way.
 
 
 def _handling_of(flow: http.HTTPFlow, hosts: WatchedHosts) -> Handling:
@@ -129,9 +134,12 @@ def _handling_of(flow: http.HTTPFlow, hosts: WatchedHosts) -> Handling:
         return Handling.PASS
     dialect = dialects.for_path(path)
     if dialect and dialect.has_websocket and headers.get("upgrade", "").lower() == "websocket":
-        is_reverse_proxy = isinstance(flow.client_conn.proxy_mode, mode_specs.ReverseMode)
-        is_turn = is_reverse_proxy or hosts.watches(host, port) or clients.is_agents_websocket(headers)
-        return Handling.REFUSE_UPGRADE if is_turn else Handling.PASS
+        if clients.is_agents_websocket(headers):
+            return Handling.REFUSE_UPGRADE
+        if not isinstance(flow.client_conn.proxy_mode, mode_specs.ReverseMode) and not hosts.watches(host, port):
+            return Handling.PASS
+        is_sdk = headers.get("user-agent", "").startswith(_SDK_USER_AGENTS)
+        return Handling.PASS_UPGRADE if is_sdk else Handling.REFUSE_UPGRADE
     if request.method != "POST" or not (dialect or dialects.counting_at(path) or side_requests.may_be_one(host, path)):
         return Handling.PASS
     length = jsons.integer(headers.get("content-length")) or 0

@@ -81,6 +81,7 @@ class Relay:
         self._skimmer = Skimmer(turn.request.dialect)
         self._reader: asyncio.Task[None] | None = None
         self._position: int | None = None  # In the provider's bytes, while the turn reads them.
+        self._refusal: ProviderError | None = None
         self._arrived = asyncio.Event()
         self._stall = StallWatch(turn.request.config.intercept.stall_timeout, self._stalled, client_is_behind)
 
@@ -124,6 +125,11 @@ class Relay:
             self.ending = StreamEnd(self._stall.cause(error))
             self._stall.cancel()
             self._state(self, self.ending)
+
+    def refuse(self, error: ProviderError) -> None:
+        """The provider has refused the request with an HTTP error, in place of any stream."""
+        self._refusal = error
+        self.end()
 
     def take(self) -> bytes:
         """What the client is to get next."""
@@ -231,6 +237,8 @@ class Relay:
             self._finish(Relay._whole)
 
     async def _first_reply(self) -> Body:
+        if self._refusal:
+            raise self._refusal
         received, position = self.tape.received, 0
         try:
             while True:

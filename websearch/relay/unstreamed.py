@@ -1,6 +1,8 @@
 """Replies that arrive in one piece go through the same loop, as the stream they would have been."""
 
+import asyncio
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from websearch.common import jsons
@@ -40,9 +42,7 @@ async def replace_whole(turn: Turn, body: bytes) -> Answer | None:
     try:
         relay.feed(stream)
         relay.end()
-        while not relay.finished:
-            await relay.changed.wait()
-            relay.changed.clear()
+        await _until(relay, lambda: relay.finished)
     finally:
         relay.cancel()
     if not relay.tape.altered:
@@ -51,6 +51,33 @@ async def replace_whole(turn: Turn, body: bytes) -> Answer | None:
     if (failure := turn.failure) and not streamed:
         return _refusal(turn, failure)
     return answer(dialect, relay.tape.delivered, streamed)
+
+
+async def replace_refusal(turn: Turn, relay: Relay, error: ProviderError) -> Answer | None:
+    """Have the turn ask again with less, after an HTTP error. Return what the client gets, or None if that error.
+
+    If `relay` has not finished on return, a streamed reply has begun, and the relay gives the client its body.
+    """
+    request = turn.request
+    try:
+        relay.refuse(error)
+        await _until(relay, lambda: relay.finished or (request.streamed and relay.tape.altered))
+    except asyncio.CancelledError:
+        relay.cancel()
+        raise
+    if not relay.finished:
+        return answer(request.dialect, b"", streamed=True)
+    if turn.failure and not turn.has_content:
+        return None if turn.failure.is_final else _refusal(turn, turn.failure)
+    if turn.failure and not request.streamed:
+        return _refusal(turn, turn.failure)
+    return answer(request.dialect, relay.tape.delivered, request.streamed) if relay.tape.altered else None
+
+
+async def _until(relay: Relay, is_ready: Callable[[], bool]) -> None:
+    while not is_ready():
+        await relay.changed.wait()
+        relay.changed.clear()
 
 
 def _refusal(turn: Turn, error: ProviderError) -> Answer:

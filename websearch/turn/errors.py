@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.common.retry_after import retry_after
+from websearch.common.text import one_line
 from websearch.dialects import errors
 from websearch.dialects.errors import RETRYABLE, Cause
 
@@ -99,6 +100,18 @@ class ProviderError(Exception):
             errors.codes_of(error_payload),
         )
         return cls(words, status_of(codes, " ".join((*codes, words[:2000]))), body=error_payload)
+
+    @classmethod
+    def of_refusal(cls, status: int, headers: Mapping[str, str], body: bytes) -> "ProviderError":
+        """For a response whose status is not 200."""
+        parsed = jsons.parse(body)
+        words = errors.error_message(parsed) or body[:20_000].decode(errors="replace")
+        return cls(
+            f"HTTP {status}: {one_line(words, 20_000)}",
+            status if status >= 400 else 502,
+            body=parsed,
+            headers={name.lower(): value for name, value in headers.items()},
+        )
 
     def reworded(self, message: str) -> "ProviderError":
         return ProviderError(message, self.status, body=self.body, headers=self.headers, cause=self.cause)

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable
 
 from websearch.common import limits
 from websearch.dialects.parts import Part, Piece
-from websearch.leaks import HOLD_LIMIT, LeakedCall, Scanner
-
-_EXAMPLES_READ = 8
+from websearch.leaks import LeakedCall, Scanner
+from websearch.leaks.scanner import TextCall
 
 
 class LeakFilter:
@@ -15,12 +14,11 @@ class LeakFilter:
     So does one in text that a lone `</think>` may yet turn into reasoning. Any other takes effect at once.
     """
 
-    def __init__(self, part: Part, is_ours: Callable[[str], bool]) -> None:
+    def __init__(self, part: Part, is_ours: Callable[[str], bool], is_quoted: Callable[[str], bool]) -> None:
         self.part = part
         self.cuts: list[tuple[int, int]] = []  # Those that have taken effect.
-        self._is_ours = is_ours
         self._all_thought = part.kind == "reasoning"
-        self._scanner = Scanner(is_ours)
+        self._scanner = Scanner(is_ours, is_quoted)
         self._length = 0
         self._decided = 0  # How many of the scanner's cuts no longer wait.
         self._shows_drafts = False
@@ -44,16 +42,8 @@ class LeakFilter:
         return "".join(text[start:end] for start, end in self._scanner.cuts if self.is_thought(start))
 
     @property
-    def shows_example(self) -> bool:
-        """Whether one of its first examples would be a call if it stood alone."""
-        text = self.part.text
-        for start in self._scanner.examples[:_EXAMPLES_READ]:
-            alone = Scanner(self._is_ours)
-            alone.feed(text[start : start + HOLD_LIMIT])
-            alone.close()
-            if alone.calls:
-                return True
-        return False
+    def left_as_text(self) -> list[TextCall]:
+        return self._scanner.left_as_text(self.part.text)
 
     def is_thought(self, offset: int) -> bool:
         return self._all_thought or self._scanner.is_thought(offset)

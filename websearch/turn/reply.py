@@ -3,6 +3,7 @@
 import json
 import re
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,14 +14,17 @@ from websearch.dialects.parts import Event, Part, Piece
 from websearch.dialects.writer import Writer
 from websearch.leaks import AT_START, look, parse_call, without_channels
 from websearch.tools.model import Call
-from websearch.tools.names import bare_name, is_common_name, kind_of, may_become_web_name
+from websearch.tools.names import bare_name, kind_of, may_become_web_name
+from websearch.tools.result import ToolResult
+from websearch.turn import quotes
 from websearch.turn.errors import ProviderError
 from websearch.turn.leak_filter import LeakFilter
 from websearch.turn.request import ModelRequest
 from websearch.turn.verdict import UNFINISHED, verdict_of
 
 _VALID_NAME = re.compile(r"[\w-]+", re.ASCII)
-_EXAMPLE = "A web call was left as text, since it reads as an example."
+_FILLERS = {"search": "Searching the web.\n", "fetch": "Reading the page.\n"}
+_READ = ("user", "tool")
 _NO_PROSE = "Calls in text do not run when a request asks for JSON or for no tools, or is a client's housekeeping."
 _DRAFT = "A web call was not run, since the model only drafted it while reasoning."
 
@@ -58,7 +62,8 @@ def _arguments(part: Part) -> Json:
 class Reply:
     """Events leave in the order they came, each as soon as it cannot be part of a call. No I/O."""
 
-    def __init__(self, request: ModelRequest, writer: Writer) -> None:
+    def __init__(self, request: ModelRequest, writer: Writer, results: Sequence[ToolResult] = ()) -> None:
+        """`results` are those of the turn's earlier rounds, from which the model may quote."""
         self.decoder = request.dialect.decoder()
         self.calls: list[Taken] = []
         self.repaired: dict[Part, Part] = {}  # Parts that a follow-up must replay in another form.
@@ -68,6 +73,7 @@ class Reply:
         self.error: ProviderError | None = None  # Why it was refused or broke off. It may quote a key.
         self.stand_in = ""  # The call that was found in its reasoning.
         self._request, self._writer, self._edits = request, writer, writer.edits
+        self._results = results
         self._held: deque[Event] = deque()
         self._held_bytes = 0
         self._leak_filters: dict[Part, LeakFilter] = {}
@@ -82,25 +88,45 @@ class Reply:
 
     @property
     def not_run(self) -> list[str]:
-        """After `close`: why what looks like a web call was not run."""
-        leak_filters = self._leak_filters.values()
-        example = any(leak_filter.part.kind == "text" and leak_filter.shows_example for leak_filter in leak_filters)
-        draft = self.answered and any(
-            leak_filter.is_thought(call.offset) for leak_filter in leak_filters for call in leak_filter.calls
-        )
-        reasons = [self._why_not_run(part) for part in self.decoder.parts]
-        if example:
-            reasons.append(_EXAMPLE)
-        if draft:
-            reasons.append(_DRAFT)
-        return list(filter(None, reasons))
+        """After `close`: why what looks like a web call was not run, unless it was denied or is the CLI's own."""
+        left_to_client = (self._why_left_to_client(part.name) for part in self._passing_web_calls)
+        return [*filter(None, left_to_client), *self.left_as_text]
 
-    def _why_not_run(self, part: Part) -> str:
-        if part.kind == "call" and kind_of(bare_name(part.name)) and part not in self._edits.taken:
-            return f"The call to {part.name} was left to the client, which declared that tool (`intercept.declared`)."
-        if part.kind == "text" and not self._request.expects_prose and look(AT_START, part.text).opener == "whole":
-            return _NO_PROSE
-        return ""
+    @property
+    def left_as_text(self) -> list[str]:
+        """After `close`: a sentence for each call in the text that was not run. None holds a query or a URL."""
+        reasons = []
+        for part in self.decoder.parts:
+            leak_filter = self._leak_filters.get(part)
+            if leak_filter and part.kind == "text":
+                for leaked, reason in leak_filter.left_as_text:
+                    reasons.append(f"A web {leaked.call.kind} was left as text, as an example, because {reason.value}.")
+            elif (
+                part.kind == "text" and not self._request.expects_prose and look(AT_START, part.text).opener == "whole"
+            ):
+                reasons.append(_NO_PROSE)
+            if leak_filter and self.answered and any(leak_filter.is_thought(call.offset) for call in leak_filter.calls):
+                reasons.append(_DRAFT)
+        return reasons
+
+    @property
+    def denied_calls(self) -> list[tuple[Call, str]]:
+        """After `close`: the structured calls that pass for the CLI to refuse, each with why it is forbidden."""
+        reasons = {part: self._request.permissions.denial_of_passing(part.name) for part in self._passing_web_calls}
+        return [(structured(part, set()).call, reason) for part, reason in reasons.items() if reason]
+
+    @property
+    def _passing_web_calls(self) -> list[Part]:
+        passing = (part for part in self.decoder.parts if part.kind == "call" and part not in self._edits.taken)
+        return [part for part in passing if kind_of(bare_name(part.name))]
+
+    def _why_left_to_client(self, name: str) -> str:
+        rules = self._request.rules
+        if not rules.client:
+            return f"The call to {name} was left to the client, which declared that tool (`intercept.declared`)."
+        if self._request.permissions.denial_of_passing(name) or any(tool.name == name for tool in rules.own_tools):
+            return ""
+        return f"The call to {name} was left to {rules.client}, which declared that tool."
 
     @property
     def calls_client_tools(self) -> bool:
@@ -142,6 +168,7 @@ class Reply:
                     ids_used.add(self.repaired[part].id)
             elif leak_filter:
                 self._take_leaked(leak_filter, with_drafts=not answered)
+        self._fill_emptied_text()
         self.verdict = verdict_of(self.decoder, speaks=answered or bool(self.calls))
 
     def flush(self) -> bytes:
@@ -166,9 +193,6 @@ class Reply:
         if replayed != text and not part.signed:
             self.repaired[part] = replace(part, chunks=[replayed])
 
-    def _takes_leaked(self, name: str) -> bool:
-        return is_common_name(name) or self._request.takes(name)
-
     def _note(self, piece: Piece) -> None:
         part = piece.part
         if piece.has_content:
@@ -186,7 +210,14 @@ class Reply:
                 leak_filter.settle()
 
     def _leak_filter(self, part: Part) -> LeakFilter:
-        leak_filter = self._leak_filters[part] = LeakFilter(part, self._takes_leaked)
+        request, results = self._request, self._results  # Closures over `self` would keep the reply from being freed.
+
+        def is_quoted(markup: str) -> bool:
+            texts = [said.text for said in (*request.conversation, *request.history.results) if said.role in _READ]
+            return quotes.is_quoted(markup, texts + [tool_result.text for tool_result in results])
+
+        leak_filter = LeakFilter(part, lambda name: request.permissions.takes_leaked(name), is_quoted)
+        self._leak_filters[part] = leak_filter
         self._edits.cuts[part] = leak_filter.cuts
         return leak_filter
 
@@ -199,12 +230,29 @@ class Reply:
                 self._decide(piece.part, now=True)
 
     def _release(self) -> bytes:
+        self._fill_emptied_text()
         released = []
         while self._held and not self._held[0].closing and all(map(self._is_settled, self._held[0].pieces)):
             event = self._held.popleft()
             self._held_bytes -= len(event.raw)
             released.append(self._writer.relay(event))
         return b"".join(released)
+
+    def _fill_emptied_text(self) -> None:
+        """Keep words in a block of text that opens with a call for the CLI's own tool.
+
+        The block has begun by then. The CLI would send it back empty, and providers refuse that.
+        """
+        request, fillers = self._request, self._edits.fillers
+        for part, leak_filter in self._leak_filters.items():
+            if leak_filter.cuts and part not in fillers:
+                fillers[part] = ""
+                own_kinds = [
+                    each.call.kind for each in leak_filter.calls if request.permissions.own_tool(each.call.kind)
+                ]
+                is_emptied = part.kind == "text" and not part.text[: leak_filter.cuts[0][0]].strip()
+                if own_kinds and is_emptied and not request.dialect.joins_text:
+                    fillers[part] = _FILLERS[own_kinds[0]]
 
     def _is_settled(self, piece: Piece) -> bool:
         part = piece.part
@@ -224,6 +272,6 @@ class Reply:
             if not (now or call.named or "<" in call.name) and may_become_web_name(call.name):
                 return False
             self._decided.add(call)
-            if self._request.takes(call.name):
+            if self._request.permissions.takes(call.name):
                 self._edits.taken.add(call)
         return True

@@ -1,32 +1,37 @@
-"""A client's model request: what must change on the way up, and whose calls are whose."""
+"""A client's model request: what it asks for, and what must change on the way up."""
 
-import re
+import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from cachetools import TTLCache, cached
+
+from websearch.clients.rules import WebRules
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.common.redaction import Credentials
 from websearch.config import Config
 from websearch.conversation.blocks import may_hold_version_2
-from websearch.conversation.restore import ResultRestorer
-from websearch.conversation.saved import SavedResults
+from websearch.conversation.history import RestoredHistory
+from websearch.conversation.saved import SavedResults, StoredTurn
 from websearch.dialects.base import Dialect
-from websearch.dialects.conversation import binds_reasoning
 from websearch.store import Store
-from websearch.tools.envelope import stretches
 from websearch.tools.model import Hosted, Kind, MessageText
-from websearch.tools.names import bare_name, kind_of
 from websearch.tools.schemas import function
+from websearch.turn.permissions import Permissions
 
-_NAMES_A_TOOL_TO: dict[Kind, re.Pattern[str]] = {
-    "search": re.compile(r"web.?search|search.?web|browser_search", re.IGNORECASE),
-    "fetch": re.compile(r"web.?(?:fetch|extract)|fetch.?(?:web|url)|^fetch$", re.IGNORECASE),
-}
+logger = logging.getLogger(__name__)
+
 _CHEAP_TO_PARSE_BYTES = 16_384
-_DEFERRED_LIST = re.compile(r"deferred tools|ToolSearch|tool_search")
-_DEFERRED_NAME = re.compile(r'^(?:([\w.-]+)|- "([\w.-]+)":.*)$', re.MULTILINE)
+_SIGNED = "The request is signed over its body, so the proxy can neither change it nor send a follow-up."
+_ANSWERED_LATER = "The request runs in the background, so its reply comes by a request that the proxy does not read."
+_SEVERAL_CHOICES = "The request asks for several choices, and the proxy leaves such a request alone."
+_NO_CALLS = "The request forbids calls, with `tool_choice: none`."
+_NATIVE = "The host is in `intercept.native_hosts`, so searching is left to it."
+_JSON = "The request asks for JSON, and has no web tool."
+_HOUSEKEEPING = "The request is the client's housekeeping, such as a title or a summary."
+_NO_WEB_TOOL = "The request has no web tool. `intercept.offer` adds one."
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,10 @@ class Origin:
     credentials: Credentials = field(default_factory=Credentials)
     native: bool = False  # Its provider's own search is preferred.
     session: Callable[[Json], str] = lambda _: ""  # Finds the client's id for the conversation, given the body.
-    wanted: Collection[str] = ()  # The kinds of tool to offer, as far as the settings leave that open.
+    wanted: Collection[str] = ()  # The kinds of tool that it may have to be offered, as far as its headers tell.
     housekeeping: tuple[str, ...] = ()  # How prompts open that have the model work on text rather than talk.
+    rules: Callable[[Callable[[], str]], WebRules] | None = None  # Finds them, given a way to the system prompt.
+    signed: bool = False  # Its authorization covers its body.
 
 
 def offered_kinds(config: Config, wanted: Collection[str]) -> list[Kind]:
@@ -58,8 +65,9 @@ class ModelRequest:
     def __init__(self, dialect: Dialect, raw: bytes, config: Config, store: Store, origin: Origin) -> None:
         self.dialect, self.raw, self.config, self.origin = dialect, raw, config, origin
         self._store = store
-        self.hosted: dict[Kind, Hosted] = {}
-        self._own_names: set[str] = set()
+        self.hosted: dict[Kind, Hosted] = {}  # The hosted tools that the proxy stands in for.
+        self._is_restored = False
+        self._owed: list[Json] = []  # What the provider's stored conversation lacked, and this request gives it.
 
     @cached_property
     def body(self) -> Json:
@@ -67,11 +75,29 @@ class ModelRequest:
 
     @cached_property
     def conversation(self) -> list[MessageText]:
+        """The conversation as the client sent it, without the results that the proxy puts back."""
         return [said for said in self.dialect.conversation(self.body) if said.text]
 
-    @property
+    @cached_property
     def saved(self) -> SavedResults:
-        return SavedResults(self._store, self.origin.credentials, lambda: self.session)
+        session = self.session
+        return SavedResults(self._store, self.origin.credentials, lambda: session)
+
+    @cached_property
+    def history(self) -> RestoredHistory:
+        conversation = f"{self.session} {self.opening}"
+        return RestoredHistory(self.dialect, self.saved, self.origin.native, self.model, conversation)
+
+    @cached_property
+    def rules(self) -> WebRules:
+        if self.origin.rules is None:
+            return WebRules(offered=tuple(self.origin.wanted))
+        return self.origin.rules(lambda: "\n".join(said.text for said in self.conversation if said.role == "system"))
+
+    @cached_property
+    def permissions(self) -> Permissions:
+        listed = self.config.intercept.declared.of(self.dialect.name)
+        return Permissions(self.rules, self.dialect, self.body, self.conversation, listed)
 
     @property
     def is_model_call(self) -> bool:
@@ -112,8 +138,8 @@ class ModelRequest:
 
     @property
     def opening(self) -> str:
-        """The first user message, less the results that later requests have added to it."""
-        return next(stretches(next((said.text for said in self.conversation if said.role == "user"), ""))).text.strip()
+        """The first user message."""
+        return next((said.text for said in self.conversation if said.role == "user"), "").strip()
 
     @property
     def _is_housekeeping(self) -> bool:
@@ -123,68 +149,116 @@ class ModelRequest:
         prompts = [said.text for said in self.conversation if said.role == "system"]
         return any(text[:200].lstrip().startswith(self.origin.housekeeping) for text in (*prompts, *current))
 
-    @cached_property
-    def _declared(self) -> set[str]:
-        names = set(self.dialect.tool_names(self.body))
-        for said in self.conversation:
-            if said.role in ("system", "user") and _DEFERRED_LIST.search(said.text):
-                names.update(map("".join, _DEFERRED_NAME.findall(said.text)))
-        return names
+    @property
+    def why_no_search(self) -> str:
+        """A sentence on why the model could not search, or an empty string if it could."""
+        if self.origin.signed:
+            return _SIGNED
+        if self.dialect.answers_later(self.body):
+            return _ANSWERED_LATER
+        if self.several_choices:
+            return _SEVERAL_CHOICES
+        if self.dialect.chosen_tool(self.body) == "none":
+            return _NO_CALLS
+        if self.origin.native:
+            return _NATIVE
+        if self._is_housekeeping:
+            return _HOUSEKEEPING
+        permissions = self.permissions
+        if permissions.added or permissions.hosted or permissions.shows_tool("search"):
+            return ""
+        return _JSON if self.wants_json else permissions.denial("search") or _NO_WEB_TOOL
 
-    def takes(self, name: str) -> bool:
-        """Whether the proxy runs a structured call to `name`."""
-        name = bare_name(name)
-        if kind_of(name) is None:
-            return False
-        listed = self.config.intercept.declared.of(self.dialect.name)
-        return name in self._own_names or name in listed or name not in self._declared
+    @property
+    def can_step_down(self) -> bool:
+        """Whether it holds results that the proxy has put back, and could send less of."""
+        return self._is_restored and self.history.can_step_down
+
+    def upstream_body(self) -> Json:
+        """Return a shallow copy of the body, with the results put back."""
+        if not self._is_restored or self.history.messages is None:
+            return dict(self.body)
+        return self.body | {self.dialect.conversation_key: self.history.acceptable(self.history.messages)}
 
     async def prepare(self) -> bytes | None:
-        """The body to send up, or None if it goes as it came."""
-        if not (self._offered or self.dialect.may_need_changes(self.raw) or may_hold_version_2(self.raw)):
+        """Return the body to send up, or None if it goes as it came."""
+        if self.origin.signed:
+            _warn_of(_SIGNED)
+            return None
+        may_offer = offered_kinds(self.config, self.origin.wanted)
+        if not (may_offer or self.dialect.may_need_changes(self.raw) or may_hold_version_2(self.raw)):
             return None
         if not self.is_model_call:
             return None
-        changes = [await self._resume(), await self._move_results()]
-        if not self.origin.native and not self.several_choices:
-            changes.append(self._swap_hosted() or self._offer())
-        return jsons.encode(self.body).encode() if any(changes) else None
+        is_resumed = await self._resume()
+        has_new_tools = self._change_tools(bool(may_offer))
+        await self.history.restore(self.dialect.messages(self.body))
+        self._is_restored = self.history.messages is not None
+        if is_resumed or has_new_tools or self._is_restored:
+            return jsons.encode(self.upstream_body()).encode()
+        return None
+
+    @property
+    def owed_results(self) -> list[MessageText]:
+        """The results that this request gives to calls which only the provider's stored conversation holds."""
+        owed = self.dialect.conversation({self.dialect.conversation_key: self._owed})
+        return [MessageText("tool", said.text, "web_search") for said in owed if said.text]
+
+    @property
+    def settles_conversation(self) -> bool:
+        """Whether `note_accepted` must be called, so that the stored conversation is not given the same again."""
+        return bool(self._owed and self.dialect.conversation_id(self.body))
+
+    async def note_accepted(self) -> None:
+        await self.save_owed([])
+
+    async def save_owed(self, owed: list[Json]) -> None:
+        """Save the answers that the provider's stored conversation lacks, for the client's next request to give."""
+        conversation_id = self.dialect.conversation_id(self.body)
+        await self.saved.save_turn(conversation_id, StoredTurn(conversation_id, owed))
 
     async def _resume(self) -> bool:
-        if stored := await self.saved.turn(self.dialect.continues_stored(self.body)):
-            self.dialect.resume(self.body, stored.last_id, stored.owed)
-        return bool(stored)
+        conversation_id = self.dialect.conversation_id(self.body)
+        stored_id = conversation_id or self.dialect.continues_stored(self.body)
+        stored = await self.saved.turn(stored_id, fresh=bool(conversation_id))
+        if stored is None or (conversation_id and not stored.owed):
+            return False
+        self._owed = stored.owed
+        self.dialect.resume(self.body, stored.last_id, stored.owed)
+        self.__dict__.pop("conversation", None)
+        return True
 
-    async def _move_results(self) -> bool:
-        dialect, history = self.dialect, self.dialect.messages(self.body)
-        saved = await self.saved.results(dialect.replayed_calls(history))
-        restorer = ResultRestorer(
-            saved, self.origin.native, dialect.hosted_blocks_carry_results, binds_reasoning(self.model)
-        )
-        moved = dialect.move_results(history, restorer)
-        if moved is not None:
-            self.body[self.dialect.conversation_key] = moved
-            self.__dict__.pop("conversation", None)
-        return moved is not None
+    def _change_tools(self, may_offer: bool) -> bool:
+        """Put functions in place of the hosted tools, or else offer some. Return whether anything changed."""
+        is_hosted = bool(self.dialect.hosted_tools(self.body))
+        if not (is_hosted or may_offer) or self.origin.native or self.several_choices:
+            return False
+        if self.dialect.answers_later(self.body):  # The client would get a call to our function, and nobody run it.
+            _warn_of(_ANSWERED_LATER)
+            return False
+        return self._swap_hosted() if is_hosted else self._offer()
 
     def _swap_hosted(self) -> bool:
-        tools = self.dialect.hosted_tools(self.body)
-        if not tools:
-            return False
-        self.hosted = {tool.kind: tool for tool in tools if self.config.fetch.enabled or not tool.implied}
+        permissions = self.permissions
+        for kind, tool in permissions.hosted.items():
+            if not tool.implied or (self.config.fetch.enabled and permissions.may_add(kind)):
+                self.hosted[kind] = tool
         functions = [function(kind, self.dialect.function_names(self.body)) for kind in self.hosted]
-        self._own_names.update(each.name for each in functions)
+        permissions.added.update(each.name for each in functions)
         self.dialect.swap_hosted(self.body, functions)
         return True
 
-    @property
-    def _offered(self) -> list[Kind]:
-        return offered_kinds(self.config, self.origin.wanted)
-
     def _offer(self) -> bool:
-        lacking = (kind for kind in self._offered if not any(map(_NAMES_A_TOOL_TO[kind].search, self._declared)))
-        if not (functions := list(map(function, lacking))) or not self.expects_prose:
+        permissions, kinds = self.permissions, offered_kinds(self.config, self.rules.offered)
+        functions = [function(kind) for kind in kinds if permissions.may_add(kind) and not permissions.shows_tool(kind)]
+        if not functions or not self.expects_prose:
             return False
-        self._own_names.update(each.name for each in functions)
+        permissions.added.update(each.name for each in functions)
         self.dialect.add_tools(self.body, functions)
         return True
+
+
+@cached(TTLCache(maxsize=8, ttl=600))
+def _warn_of(reason: str) -> None:
+    """Log why a request gets no search, at most once every ten minutes."""
+    logger.warning("websearch: a request gets no search. %s", reason)

@@ -43,6 +43,18 @@ def move_results(messages: list[Json], restorer: Restorer) -> list[Json] | None:
     return moved
 
 
+def without_signed_reasoning(messages: list[Json]) -> list[Json]:
+    kept = []
+    for message in messages:
+        blocks = jsons.objects(message.get("content"))
+        others = [block for block in blocks if not _is_signed(block)]
+        if len(others) == len(blocks):
+            kept.append(message)
+        elif others:
+            kept.append(message | {"content": others})
+    return kept
+
+
 def _split(message: Json, restorer: Restorer) -> Iterator[Json | Results]:
     items = unrefused(_items(message, restorer)) if message.get("role") == "assistant" else []
     if not any(isinstance(item, Results) for item in items):

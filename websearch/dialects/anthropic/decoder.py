@@ -6,11 +6,17 @@ from websearch.dialects.decoder import Decoder, EventKind
 from websearch.dialects.errors import is_error_event
 from websearch.dialects.parts import Event, Part, Piece, Repaired
 
-_BLOCK_OF_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "thinking"}
+_BLOCK_OF_DELTA = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "thinking",
+    "compaction_delta": "compaction",
+}
 
 
 class AnthropicDecoder(Decoder):
     CUT_SHORT = ("max_tokens", "refusal", "model_context_window_exceeded", "pause_turn", "content_filter", "sensitive")
+    VOIDS_CALLS = ("schema_enforcement_failed",)
 
     def __init__(self) -> None:
         super().__init__()
@@ -79,6 +85,8 @@ class AnthropicDecoder(Decoder):
             part.signed = bool(part.item["signature"])
         elif kind == "citations_delta":
             part.item["citations"] = [*jsons.objects(part.item.get("citations")), delta.get("citation")]
+        elif kind == "compaction_delta":  # It holds the block's fields whole.
+            part.item |= {key: value for key, value in delta.items() if key != "type"}
         return Piece(part)
 
     def whole(self, repaired: Repaired) -> Json:

@@ -106,10 +106,15 @@ class AnthropicWriter(Writer):
     def _hosted(self, call: HostedCall) -> list[Json]:
         return self._own(*hosted_blocks(call))
 
+    def _own_call(self, call: Part) -> list[Json]:
+        return self._own(
+            {"type": "tool_use", "name": call.name, "input": jsons.parse(call.text)} | self._call_fields(call)
+        )
+
     def _finish(self, ending: Ending) -> list[Json]:
         last = ending.last
-        stop: Json = {"stop_reason": "tool_use" if ending.client_calls else "end_turn", "stop_sequence": None}
-        if isinstance(last, AnthropicDecoder) and not last.stopped_normally:
+        stop: Json = {"stop_reason": "tool_use" if ending.calls_tools else "end_turn", "stop_sequence": None}
+        if isinstance(last, AnthropicDecoder) and ending.keeps_stop_reason:
             stop = last.stop_fields
         # Clients keep a count from `message_start` unless it is overwritten.
         stale = (key for usage in ending.usages[:1] for key in usage if key.endswith("input_tokens"))

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.dialects.base import Dialect, Round, search_tool
-from websearch.dialects.chat import conversation
+from websearch.dialects.base import Dialect, Round, name_of, search_tool
+from websearch.dialects.chat import conversation, details
 from websearch.dialects.chat.decoder import REASONING_KEYS, ChatDecoder
 from websearch.dialects.chat.writer import DONE, ChatWriter
 from websearch.dialects.conversation import Restorer
@@ -42,12 +42,18 @@ class Chat(Dialect):
         return frames([body | {"object": "chat.completion.chunk", "choices": choices}]) + DONE
 
     def conversation(self, body: Json) -> Iterator[MessageText]:
+        names: dict[str, str] = {}
         for message in self.messages(body):
-            role = "tool" if message.get("role") == "function" else message.get("role")
-            known = role in ("user", "assistant", "tool")
-            yield MessageText(role if known else "system", jsons.text_of(message.get("content")))  # type: ignore[arg-type]
+            role, text = message.get("role"), jsons.text_of(message.get("content"))
+            if role in ("tool", "function"):
+                name = names.get(jsons.identifier(message.get("tool_call_id"))) or jsons.string(message.get("name"))
+                yield MessageText("tool", text, name)
+            else:
+                yield MessageText(role if role in ("user", "assistant") else "system", text)
             for call in jsons.objects(message.get("tool_calls")):
-                yield MessageText("call", jsons.arguments_text(jsons.obj(call.get("function")).get("arguments")))
+                name = names[jsons.identifier(call.get("id"))] = name_of(call)
+                arguments = jsons.dig(call, "function", "arguments") or jsons.dig(call, "custom", "input")
+                yield MessageText("call", jsons.arguments_text(arguments), name)
 
     def call_ids(self, body: Json) -> list[str]:
         calls = (call for message in self.messages(body) for call in jsons.objects(message.get("tool_calls")))
@@ -69,6 +75,9 @@ class Chat(Dialect):
 
     def move_results(self, messages: list[Json], restorer: Restorer) -> list[Json] | None:
         return conversation.move_results(messages, restorer)
+
+    def without_signed_reasoning(self, messages: list[Json]) -> list[Json]:
+        return [details.carrying(each, []) if each.get("reasoning_details") else each for each in messages]
 
     def continuation(self, round_: Round) -> list[Json]:
         said = round_.reply["choices"][0]["message"]

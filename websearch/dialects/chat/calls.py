@@ -6,7 +6,7 @@ from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.dialects.parts import Part, Piece
 
-_OWN_KEYS = ("index", "id", "function")
+_OWN_KEYS = ("index", "id", "function", "custom")
 
 
 class CallAssembler:
@@ -37,6 +37,8 @@ class CallAssembler:
             call.name += name
         if (fragment and call.name) or "custom" in delta:
             call.named = True
+        if delta.get("custom"):
+            call.item["custom"] = with_piece(call.item.get("custom"), delta["custom"], "input")
         call.item |= {key: value for key, value in delta.items() if value and key not in _OWN_KEYS}
         return call.add(fragment, (delta, "function"))
 
@@ -54,6 +56,12 @@ class CallAssembler:
         # Some gateways count deltas rather than calls.
         last = self._last
         return last if last and not name and not call_id and not _is_whole(last) else None
+
+
+def with_piece(earlier: object, piece: object, text_key: str) -> Json:
+    """Return a call's fields after one more delta, whose text goes on from that of the earlier ones."""
+    text = jsons.text_at(earlier, text_key) + jsons.text_at(piece, text_key)
+    return jsons.obj(earlier) | {key: value for key, value in jsons.obj(piece).items() if value} | {text_key: text}
 
 
 def _is_whole(call: Part) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.dialects.chat.calls import CallAssembler
+from websearch.dialects.chat.calls import CallAssembler, with_piece
 from websearch.dialects.decoder import Decoder, EventKind
 from websearch.dialects.parts import Event, Part, Piece, Repaired, Slot
 
@@ -135,6 +135,8 @@ class ChatDecoder(Decoder):
 
 
 def _extended(earlier: Any, value: Any, key: str) -> Any:
+    if key == "function_call":
+        return with_piece(earlier, value, "arguments")
     grows = isinstance(value, list) or key == "refusal"
     return earlier + value if grows and type(earlier) is type(value) and isinstance(value, list | str) else value
 

@@ -12,6 +12,8 @@ from websearch.dialects.writer import Ending, Writer
 
 DONE = b"data: [DONE]\n\n"
 _HEAD_KEYS = ("id", "object", "created", "model")
+# Gemini refuses a call without a thought signature. Google documents this value for one that it did not make itself.
+_UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
 class ChatWriter(Writer):
@@ -81,10 +83,20 @@ class ChatWriter(Writer):
     def _text(self, text: str) -> list[Json]:
         return [self._chunk({"content": text})]
 
+    def _own_call(self, call: Part) -> list[Json]:
+        delta = {
+            "index": self._index(call),
+            "type": "function",
+            "function": {"name": call.name, "arguments": call.text},
+        }
+        if "gemini" in self.model.lower() and delta["index"] == 0:
+            delta |= _UNSIGNED
+        return [self._chunk({"tool_calls": [delta | self._call_fields(call)]})]
+
     def _finish(self, ending: Ending) -> list[Json]:
         last, usage = ending.last, ending.usage()
-        usual = "tool_calls" if ending.client_calls else "stop"
-        chunk = self._chunk({}, last.stop if last and not last.stopped_normally else usual)
+        usual = "tool_calls" if ending.calls_tools else "stop"
+        chunk = self._chunk({}, last.stop if last and ending.keeps_stop_reason else usual)
         if last is None:
             usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
         if isinstance(last, ChatDecoder) and last.usage_came_alone:

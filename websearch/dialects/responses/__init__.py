@@ -1,16 +1,14 @@
 """OpenAI's Responses dialect."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.dialects.base import Dialect, Round, search_tool
+from websearch.dialects.base import Dialect, Round, search_tool, without_tools
 from websearch.dialects.conversation import Restorer
-from websearch.dialects.parts import HostedCall
 from websearch.dialects.responses import conversation
 from websearch.dialects.responses.decoder import ResponsesDecoder, full_name
-from websearch.dialects.responses.hosted import read_hosted
 from websearch.dialects.responses.writer import ResponsesWriter, item_events, message_item
 from websearch.dialects.writer import frames
 from websearch.tools.model import Function, Hosted, MessageText
@@ -29,6 +27,12 @@ def _flattened(tools: list[Json]) -> Iterator[Json]:
             continue
         for inner in jsons.objects(tool.get("tools")):
             yield inner | {"name": full_name(inner | {"namespace": tool.get("name")})}
+
+
+def _without(holder: Json, names: Container[str]) -> Json:
+    """Return a copy of an item or a namespace without the named tools, which may be in its `functions` namespace."""
+    tools = without_tools(holder.get("tools"), names)
+    return holder | {"tools": [_without(tool, names) if tool.get("name") == "functions" else tool for tool in tools]}
 
 
 class Responses(Dialect):
@@ -56,16 +60,26 @@ class Responses(Dialect):
 
     def conversation(self, body: Json) -> Iterator[MessageText]:
         yield MessageText("system", jsons.text_of(body.get("instructions")))
+        names: dict[str, str] = {}
         for item in self.messages(body):
             role, kind = item.get("role"), jsons.string(item.get("type"))
+            call_id = jsons.identifier(item.get("call_id"))
             if role:
-                yield MessageText(
-                    role if role in ("user", "assistant") else "system", jsons.text_of(item.get("content"))
-                )
+                text = jsons.text_of(item.get("content"))
+                yield MessageText(role if role in ("user", "assistant") else "system", text)
             elif kind.endswith("_output"):
-                yield MessageText("tool", jsons.text_of(item.get("output")))
+                yield MessageText("tool", jsons.text_of(item.get("output")), names.get(call_id, ""))
             elif kind.endswith("_call"):
-                yield MessageText("call", jsons.arguments_text(item.get("arguments") or item.get("input") or item))
+                name = names[call_id] = full_name(item).replace("/", "__") or kind
+                yield MessageText(
+                    "call", jsons.arguments_text(item.get("arguments") or item.get("input") or item), name
+                )
+
+    def answers_later(self, body: Json) -> bool:
+        return body.get("background") is True and not self.is_streamed(body)
+
+    def trims_history(self, body: Json) -> bool:
+        return body.get("truncation") == "auto" or bool(body.get("context_management"))
 
     def call_ids(self, body: Json) -> list[str]:
         calls = (item for item in self.messages(body) if "call_id" in item and not self.answers_a_call(item))
@@ -120,6 +134,14 @@ class Responses(Dialect):
         groups = (tool for tool in jsons.objects(holder.get("tools")) if tool.get("type") == "namespace")
         super().add_tools(next((group for group in groups if group.get("name") == "functions"), holder), functions)
 
+    def remove_tools(self, body: Json, names: Container[str]) -> None:
+        super().remove_tools(body, names)
+        items = self.messages(body)
+        body["input"] = [_without(item, names) if item.get("type") == "additional_tools" else item for item in items]
+
+    def without_signed_reasoning(self, messages: list[Json]) -> list[Json]:
+        return [item for item in messages if item.get("type") != "reasoning"]
+
     def move_results(self, messages: list[Json], restorer: Restorer) -> list[Json] | None:
         return conversation.move_results(messages, restorer)
 
@@ -135,10 +157,10 @@ class Responses(Dialect):
         return [*items, conversation.user_item(round_.message)] if round_.message else items
 
     def may_need_changes(self, raw: bytes) -> bool:
-        return super().may_need_changes(raw) or b'"previous_response_id"' in raw
+        return super().may_need_changes(raw) or b'"previous_response_id"' in raw or raw.rfind(b'"conversation"') >= 0
 
-    def replayed_calls(self, messages: list[Json]) -> list[HostedCall]:
-        return [read_hosted(item) for item in messages if item.get("type") == "web_search_call"]
+    def conversation_id(self, body: Json) -> str:
+        return jsons.string(body.get("conversation")) or jsons.text_at(body, "conversation", "id")
 
     def stores_reply(self, body: Json) -> bool:
         return body.get("store") is not False
@@ -148,5 +170,6 @@ class Responses(Dialect):
 
     def resume(self, body: Json, reply_id: str, owed: list[Json]) -> None:
         items = owed + self.messages(body)
-        body["previous_response_id"] = reply_id
+        if self.continues_stored(body):
+            body["previous_response_id"] = reply_id
         body["input"] = sorted(items, key=lambda item: not conversation.is_answer(item))

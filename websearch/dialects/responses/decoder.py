@@ -7,9 +7,18 @@ from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.dialects.decoder import Decoder, EventKind
 from websearch.dialects.parts import Edits, Event, Part, Piece, Repaired, Slot
+from websearch.dialects.responses.conversation import is_answer
 
 _DELTA = re.compile(rb'(?:event: ?|data: ?\{"type": ?")response\.(?:(function_call_arguments)|[a-z_]+)\.delta\b')
-_RUN_BY_PROVIDER = ("web_search", "web_extractor", "file_search", "code_interpreter", "image_generation", "mcp")
+_RUN_BY_PROVIDER = (
+    "web_search",
+    "web_extractor",
+    "file_search",
+    "code_interpreter",
+    "image_generation",
+    "mcp",
+    "clock",
+)
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
 # For each family of text events: the item's type, the list that holds the text, and the type of its entries.
 _TEXT_EVENTS = {
@@ -111,7 +120,7 @@ class ResponsesDecoder(Decoder):
                 self._absorb(event, item or self._begin({}, body), body, done=True)
 
     def _by_id(self, *holders: Json) -> Item | None:
-        ids = (jsons.identifier(holder.get(key)) for holder in holders for key in ("call_id", "item_id", "id"))
+        ids = (jsons.identifier(holder.get(key)) for holder in holders for key in _id_keys(holder))
         return next((self._known[each] for each in ids if each in self._known), None)
 
     def _find(self, data: Json, body: Json) -> Item | None:
@@ -140,9 +149,12 @@ class ResponsesDecoder(Decoder):
     def _absorb(self, event: Event, item: Item, body: Json, done: bool) -> None:
         item.item = item.item | body
         item.closed, item.signed = done, bool(body.get("encrypted_content"))
-        self._known |= {each: item for key in ("id", "call_id") if (each := jsons.identifier(body.get(key)))}
+        for key in _id_keys(body):
+            if jsons.identifier(body.get(key)):
+                self._known[jsons.identifier(body[key])] = item
         event.pieces.append(Piece(item))
         item.id = jsons.identifier(body.get("call_id")) or item.id
+        self._note_run_by_provider(item, body)
         if body.get("type") == "function_call":
             name = full_name(body)
             item.name, item.named = name or item.name, bool(name) or done
@@ -154,6 +166,14 @@ class ResponsesDecoder(Decoder):
                     self._read_entry(event, item, key, position, entry, done)
             for part in item.texts.values():
                 part.signed, part.closed = item.signed, part.closed or done
+
+    def _note_run_by_provider(self, item: Item, body: Json) -> None:
+        """A call is not the client's if it says that the server runs it, or if the same reply holds its output."""
+        if item.kind == "call" and body.get("execution") == "server":
+            item.kind = "other"
+        answered = self._known.get(item.id) if is_answer(body) else None
+        if answered and answered.kind == "call" and answered.item.get("type") != "function_call":
+            answered.kind = "other"
 
     def _read_entry(self, event: Event, item: Item, key: str, position: int, entry: Json, done: bool) -> None:
         if isinstance(entry.get("text"), str):
@@ -170,6 +190,11 @@ class ResponsesDecoder(Decoder):
     def whole(self, repaired: Repaired) -> Json:
         items = (repaired.get(item, item) for item in self.items)
         return self.head | {"output": [item.assembled(repaired=repaired) for item in items if isinstance(item, Item)]}
+
+
+def _id_keys(holder: Json) -> tuple[str, ...]:
+    """Return the keys whose values identify an item. An output shares its `call_id` with the call that it answers."""
+    return ("id",) if is_answer(holder) else ("call_id", "item_id", "id")
 
 
 def full_name(call: Json) -> str:

@@ -149,6 +149,10 @@ class ResponsesWriter(Writer):
     def _hosted(self, call: HostedCall) -> list[Json]:
         return self._own(hosted_item(call))
 
+    def _own_call(self, call: Part) -> list[Json]:
+        item = {"type": "function_call", "id": new_id("fc_"), "status": "completed", "name": call.name}
+        return self._own(item | {"arguments": call.text} | self._call_fields(call, "call_id"))
+
     def _response(self, last: Json, status: str) -> Json:
         output = [self._output[part] for part in self._indexes if part in self._output]
         response = self._head | last | {"id": self._head.get("id"), "status": status, "output": output}
@@ -157,7 +161,7 @@ class ResponsesWriter(Writer):
 
     def _finish(self, ending: Ending) -> list[Json]:
         last = ending.last
-        status = "incomplete" if last and last.cut_short else "completed"
+        status = "incomplete" if last and last.cut_short and ending.keeps_stop_reason else "completed"
         response = self._response(last.head if last else {}, status) | {"usage": _NO_USAGE | ending.usage()}
         return [{"type": f"response.{status}", "response": response}]
 
