@@ -2,6 +2,7 @@
 
 from websearch.common import jsons, sse
 from websearch.common.jsons import Json
+from websearch.common.text import one_line
 from websearch.relay.unstreamed import Answer
 from websearch.search.model import SearchResult
 from websearch.side_requests.base import SEARCH_FAILED, Incoming, SideRequest, SideRequestMatcher, one_call
@@ -43,7 +44,7 @@ def _reply(tool_result: ToolResult) -> Json:
         "finishReason": "STOP",
         "groundingMetadata": {
             "webSearchQueries": [tool_result.call.target],
-            "groundingChunks": [{"web": {"uri": hit.url, "title": hit.title}} for hit in hits],
+            "groundingChunks": [{"web": {"uri": hit.url, "title": inert(one_line(hit.title))}} for hit in hits],
         },
     }
     usage = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0}
