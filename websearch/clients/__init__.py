@@ -139,9 +139,10 @@ def offered_tools(headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
 
     Some CLIs send only their SDK's User-Agent, as their children may. `WebRules.offered` settles those cases.
     """
-    client = _named_by(headers)
-    launched = _BY_TITLE.get(launch.client)
-    return _offered_to(client or launched, headers, launch)
+    client, launched = _named_by(headers), _BY_TITLE.get(launch.client)
+    if client is None and launched and not launched.user_agent:
+        client = launched
+    return _offered_to(client, headers, launch)
 
 
 def _offered_to(client: Client | None, headers: Mapping[str, str], launch: LaunchRules) -> list[str]:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.external import isolation
 from tests.external.real_clients.internet import HOSTS, Internet
-from tests.support.account import Account
+from tests.support.account import Account, finish
 from tests.support.certificates import Authority
 from tests.support.web import Searxng
 
@@ -40,3 +40,22 @@ def account(tmp_path, searxng):
     isolation.end_leftovers()
     print(account.log)  # Shown when the test fails.
     assert "Traceback" not in account.log
+
+
+@pytest.fixture
+def serve(account):
+    def start():
+        servers.append(server := account.start("serve"))
+        assert any("websearch: listening on" in line for line in server.stdout)
+
+    servers = []
+    yield start
+    for server in servers:
+        server.terminate()
+        assert finish(server).returncode == 0
+
+
+@pytest.fixture
+def may_fetch(account):
+    config = account.write("config.yaml", "fetch: {allow_hosts: [docs.example.test]}")
+    account.program = (*account.program, "--config", config)

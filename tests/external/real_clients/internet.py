@@ -1,12 +1,15 @@
 """All that the CLIs can reach: a provider without search, under its real names, and one web page."""
 
+import itertools
 import json
 import re
 
+from tests.extract.test_download import pdf
 from tests.support.provider import Provider, encode, failure
 from tests.support.server import Response, as_json, as_stream
 from tests.support.web import fact
 from tests.support.wire import Reply, dialect_of
+from websearch.clients import HOUSEKEEPING
 
 UNLISTED = "llm.example.test"  # A provider that is watched only if the launcher finds it.
 HOSTS = (
@@ -23,6 +26,8 @@ HOSTS = (
 PROMPT = "Look up the code of the next Zephyrine release."
 QUERY = "zephyrine next release"
 PAGE = "https://docs.example.test/zephyrine"
+MANUAL = "https://docs.example.test/manual"  # A long page, whose fact is near its end.
+PAPER = "https://docs.example.test/paper.pdf"
 
 
 def answer(subject):
@@ -32,6 +37,7 @@ def answer(subject):
 
 def model(move):
     """Makes `move` until a fact has reached it, then says what it read. `move` may be a function of the request."""
+    attempts = itertools.count()
 
     def reply(request):
         if not dialect_of(request.path) or not request.body:
@@ -40,7 +46,23 @@ def model(move):
             return Reply("I read ", f"ANSWER-{facts[-1]}")
         if not request.json.get("tools") and b"additional_tools" not in request.body:  # As in Codex's Lite turns.
             return Reply("A title")
+        if next(attempts) >= 8:  # Or a failing test would keep its CLI busy until the time is up.
+            return Reply("I give up.")
         return move(request) if callable(move) else move
+
+    return reply
+
+
+def once(move):
+    """Makes `move` in its first turn, whatever tools it is given, and after that only says that it is done."""
+    moves = iter([move])
+
+    def reply(request):
+        if not dialect_of(request.path) or not request.body:
+            return failure(404, "No such path")
+        if any(opening.encode() in request.body for opening in HOUSEKEEPING):
+            return Reply("A title")
+        return next(moves, Reply("Done."))
 
     return reply
 
@@ -48,6 +70,13 @@ def model(move):
 class Internet(Provider):
     def _route(self, request):
         match request.headers["host"].removesuffix(":443"):
+            case "docs.example.test" if request.path == "/manual":
+                parts = "".join(f"<h2>Part {n}</h2><p>{f'Filler number {n}. ' * 30}</p>" for n in range(200))
+                return Response(
+                    f"{parts}<h2>Quokka</h2><p>The quokka is {fact(MANUAL)}.</p>".encode(), 200, "text/html"
+                )
+            case "docs.example.test" if request.path == "/paper.pdf":
+                return Response(pdf(f"The code is {fact(PAPER)}."), 200, "application/pdf")
             case "docs.example.test":
                 return Response(f"<h1>Zephyrine</h1><p>The code is {fact(PAGE)}.</p>".encode(), 200, "text/html")
             case "api.anthropic.com" if request.path == "/api/web/domain_info":

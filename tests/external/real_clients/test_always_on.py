@@ -2,26 +2,10 @@
 
 import json
 
-import pytest
-
 from tests.external.real_clients.clients import claude, pi
 from tests.external.real_clients.internet import PROMPT, QUERY, UNLISTED, answer, model
 from tests.external.real_clients.test_headless import HOSTED
-from tests.support.account import finish
 from tests.support.wire import Reply, search
-
-
-@pytest.fixture
-def serve(account):
-    def start():
-        servers.append(server := account.start("serve"))
-        assert any("websearch: listening on" in line for line in server.stdout)
-
-    servers = []
-    yield start
-    for server in servers:
-        server.terminate()
-        assert finish(server).returncode == 0
 
 
 def test_claude_code_with_the_variables_in_its_settings(internet, account, serve):

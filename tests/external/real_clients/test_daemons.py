@@ -57,7 +57,7 @@ def test_cline_searches_in_a_second_run_through_the_hub_of_the_first(internet, a
     first, second = ask(account, command), ask(account, command)
     assert answer(QUERY) in first.stdout and answer(QUERY) in second.stdout
     assert second.stderr.startswith("websearch: 1 turn, 1 search, ") and "Cline's hub" in second.stderr
-    elsewhere = account.run("run", "--host", "llm.example.org", "cline", "--version").stderr
+    elsewhere = account.run("run", "--host", "llm.example.org", *command, PROMPT).stderr
     assert "does not watch llm.example.org. End it first with: cline hub stop" in elsewhere.splitlines()[0]
     keeper = int(STAYS.search(first.stderr)[1])
     assert account.plainly("cline", "hub", "stop").returncode == 0

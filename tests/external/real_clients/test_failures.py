@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.external.real_clients.clients import claude, codex, gemini, opencode, pi, qwen
+from tests.external.real_clients.clients import claude, codex, gemini, opencode, opencode2, pi, qwen
 from tests.external.real_clients.internet import PAGE, PROMPT, QUERY, UNLISTED, answer, model
 from tests.external.real_clients.test_headless import HOSTED, TAG, ask
 from tests.support.account import finish
@@ -29,10 +29,11 @@ def until(words, move):
         (qwen, "web_search", ["--output-format", "stream-json"], '"is_error":true'),
         (gemini, None, ["--output-format", "stream-json"], '"status":"error"'),
         (opencode, "websearch", [], ""),  # These show no search as failed with its cause.
+        (opencode2, "websearch", [], ""),
         (codex, "web_search", [], ""),
         (pi, "web_search", [], ""),
     ],
-    ids=["claude", "qwen", "gemini", "opencode", "codex", "pi"],
+    ids=["claude", "qwen", "gemini", "opencode", "opencode2", "codex", "pi"],
 )
 def test_a_failed_search_is_tried_once_and_everyone_hears_why(client, tool, flags, mark, internet, account):
     script = internet.script(until(CAUSE, lambda _: Reply(search(QUERY, tool))), repeat=True)

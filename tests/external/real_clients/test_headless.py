@@ -5,7 +5,19 @@ import sys
 
 import pytest
 
-from tests.external.real_clients.clients import claude, cline, codex, copilot, gemini, hermes, kilo, opencode, pi, qwen
+from tests.external.real_clients.clients import (
+    claude,
+    cline,
+    codex,
+    copilot,
+    gemini,
+    hermes,
+    kilo,
+    opencode,
+    opencode2,
+    pi,
+    qwen,
+)
 from tests.external.real_clients.internet import PAGE, PROMPT, QUERY, UNLISTED, answer, model
 from tests.support import ROOT
 from tests.support.account import finish
@@ -46,12 +58,17 @@ def ask(account, command, prompt=PROMPT, **variables):
         pytest.param(opencode, Reply(search(QUERY, "WebSearch")), id="opencode-tool-call"),
         pytest.param(opencode, TAG, id="opencode-tag"),
         pytest.param(opencode, Reply(search(QUERY, "websearch")), id="opencode-exa"),
+        pytest.param(opencode2, Reply(search(QUERY, "websearch")), id="opencode2-exa"),
+        pytest.param(opencode2, TAG, id="opencode2-tag"),
         pytest.param(codex, HOSTED, id="codex-hosted"),
         pytest.param(qwen, Reply(search(QUERY, "web_search")), id="qwen-side-request"),
         pytest.param(gemini, None, id="gemini-side-request"),
         pytest.param(kilo, Reply(search(QUERY, "websearch")), id="kilo-exa"),
         *(pytest.param(each, HOSTED, id=f"{each.__name__}-offered") for each in (pi, copilot, cline, hermes)),
-        *(pytest.param(each, TAG, id=f"{each.__name__}-tag") for each in (pi, copilot, cline, kilo, hermes)),
+        *(
+            pytest.param(each, TAG, id=f"{each.__name__}-tag")
+            for each in (codex, qwen, pi, copilot, cline, kilo, hermes)
+        ),
     ],
 )
 def test_the_model_answers_from_a_search(client, move, internet, searxng, account):
@@ -81,10 +98,8 @@ def test_claude_codes_own_fetch(internet, account):
     assert any(request.path == "/api/web/domain_info" for request in internet.requests)
 
 
-def test_codex_opens_a_page(internet, account):
+def test_codex_opens_a_page(internet, account, may_fetch):
     script = internet.script(model(offered(lambda name: fetch(PAGE, name), "webfetch")), repeat=True)
-    config = account.write("config.yaml", "fetch: {allow_hosts: [docs.example.test]}")
-    account.program = (*account.program, "--config", config)
     assert answer(PAGE) in ask(account, codex(script.url).set_up(account).command, f"Read {PAGE}").stdout
 
 
@@ -105,12 +120,12 @@ def test_codex_keeps_its_results_in_a_second_turn(internet, searxng, account):
     assert not script.refusals
 
 
-@pytest.mark.parametrize("client", [claude, opencode])
+@pytest.mark.parametrize("client", [pi, copilot])
 def test_a_result_block_goes_back_as_data_through_a_new_proxy(client, internet, searxng, account):
     script = internet.script(model(TAG), repeat=True)
     command = client(script.url).set_up(account).command
     ask(account, command)
-    ask(account, [*command, "--continue"], "Say it again.")
+    ask(account, [command[0], "--continue", *command[1:]], "Say it again.")
     assert "Say it again." in script.read(-1)
     assert searxng.link(QUERY) in script.read(-1)
     assert searxng.link(QUERY) not in script.said(-1)
@@ -128,3 +143,9 @@ def test_the_manuals_sdk_script_is_offered_search(internet, account):
     script = internet.script(model(HOSTED), repeat=True)
     done = account.run("run", "--offer", sys.executable, "-c", code, OPENAI_BASE_URL=script.url, OPENAI_API_KEY=KEY)
     assert answer(QUERY) in done.stdout
+
+
+@pytest.mark.parametrize("arguments", [["--version"], ["--help"], ["mcp", "list"]], ids=" ".join)
+def test_a_command_that_asks_no_model_gets_no_advice(arguments, account):
+    done = account.run("run", "--", "claude", *arguments, SEARXNG_URL="http://127.0.0.1:8888")
+    assert (done.returncode, done.stderr) == (0, "") and done.stdout
