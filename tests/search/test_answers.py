@@ -181,6 +181,11 @@ def test_a_fragment_that_is_no_anchor_is_searched_for(run, url, fragment, is_mis
     assert ANSWER.strip() in text and ("has no #" in text) == is_missing
 
 
+@pytest.mark.parametrize("fragment", ["case-123456", "/widget", "tab=notes", "readme"])
+def test_a_fragment_that_is_an_unknown_id_or_a_route_gets_the_page(run, url, fragment):
+    assert len(run(url=f"{url}#{fragment}").text) > 45_000
+
+
 def test_a_fragment_may_name_a_line(run, pages):
     source = pages.add("".join(f"line {number}\n" for number in range(1, 9000)), "text/plain")
     assert run(url=f"{source}#L7000-L7003").result.text.startswith("line 6995\n")

@@ -17,6 +17,7 @@ _NOTICE_CHARS = 200
 _SHORTEST_SECTION = 80  # A section with less is only a heading, and what it names follows it.
 _LINE_NUMBER = re.compile(r"L(\d{1,7})(?:C\d+)?(?:-L?\d+(?:C\d+)?)?")
 _LINES_BEFORE = 5
+_ID_OR_ROUTE = re.compile(r"\d{4}|^[/!]|=")  # Such as `#answer-123456` or `#/guide`.
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,21 @@ def fragment_of(url: str) -> str:
     return unquote(url.strip().partition("#")[2])
 
 
+def words_of(fragment: str) -> str:
+    """Return what to search for in place of a fragment that names no element, or nothing for an id or a route."""
+    if ":~:text=" in fragment:
+        return fragment.partition(":~:text=")[2]
+    return "" if _ID_OR_ROUTE.search(fragment) else fragment
+
+
 def section(page: Page, fragment: str, max_chars: int) -> Excerpt | None:
     """Return the section that a URL's fragment names, or None if the page has no such place."""
     whole_page = window(page, 0, max_chars)
     max_chars = min(max_chars, FOCUSED_CHARS)
     name = fragment.partition(":~:")[0]
     start = page.anchors.get(name, page.anchors.get(f"user-content-{name}"))
-    if start is None and (line := _LINE_NUMBER.fullmatch(name)):  # As code hosts link to a line of a file.
+    line = _LINE_NUMBER.fullmatch(name)
+    if start is None and line:  # As code hosts link to a line of a file.
         skipped = max(int(line[1]) - 1 - _LINES_BEFORE, 0)
         lines = page.text.split("\n", skipped)
         if len(lines) > skipped:

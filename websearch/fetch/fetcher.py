@@ -18,7 +18,7 @@ from websearch.extract.download import extract
 from websearch.extract.model import Download, Page, PageError
 from websearch.fetch.capacity import Capacity
 from websearch.fetch.download import Downloader, PageBudget, parse_url
-from websearch.fetch.excerpt import FOCUSED_CHARS, LABEL_CHARS, Excerpt, fragment_of, section, window
+from websearch.fetch.excerpt import FOCUSED_CHARS, LABEL_CHARS, Excerpt, fragment_of, section, window, words_of
 from websearch.fetch.loader import PageLoader
 from websearch.fetch.model import FetchResult
 from websearch.fetch.page_request import Filters, PageRequest
@@ -28,6 +28,7 @@ from websearch.store import Store
 
 logger = logging.getLogger(__name__)
 
+_PROMPT_CHARS = 2000  # Ranking reads only a prompt's first words.
 _REHEARSAL = Download("https://example.org/", b"<h1>A page</h1><p>Its text.", "text/html", "utf-8")
 
 _Arguments = TypeVarTuple("_Arguments")
@@ -66,7 +67,7 @@ class Fetcher:
             if offset > 0 or len(page.text) <= min(room, FOCUSED_CHARS):
                 excerpt = window(page, max(offset, 0), room)
             else:
-                excerpt = await self._wanted_part(page, fragment_of(url), prompt, room)
+                excerpt = await self._wanted_part(page, fragment_of(url), prompt[:_PROMPT_CHARS], room)
             excerpt = replace(excerpt, notice=f"{loaded.notice} {excerpt.notice}".strip())
             text = excerpt.within(min(room, FOCUSED_CHARS) if excerpt.is_focused else room)
             fetched = FetchResult(loaded.urls[-1], page.title, text, cached=cached, date=page.date, excerpt=excerpt)
@@ -169,7 +170,7 @@ class Fetcher:
         named = section(page, fragment, max_chars) if fragment else None
         excerpt, question = named or window(page, 0, max_chars), Question(prompt)
         if fragment and not named:
-            question = Question(f"{prompt} {fragment.rpartition(':~:text=')[2]}")
+            question = Question(f"{prompt} {words_of(fragment)}")
             if page.anchors and ":~:" not in fragment:
                 excerpt = replace(excerpt, notice=f"The page has no #{one_line(fragment, 60)}.")
         if not question.names_a_subject(page.title):

@@ -31,7 +31,8 @@ def newest_entries(passages: Sequence[Passage], query: str) -> list[list[int]]:
 
     A version in the query, as in "latest 3.11 release", keeps to that series.
     """
-    if entries := _newest_first(_in_headings(passages)):
+    entries = _newest_first(_in_headings(passages))
+    if entries:
         return _rows_of_newest(entries, query, len(passages))
     # Lines are weaker evidence than headings, and most such pages have their newest entry at the top.
     opening = [row for row, passage in enumerate(passages[:_PASSAGES_PER_ENTRY]) if _VERSION.search(passage.text)]

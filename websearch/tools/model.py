@@ -1,6 +1,6 @@
 """A web call and its surroundings, whichever dialect or client it came from."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -26,8 +26,9 @@ class Call:
         return next(iter(self._targets), "")
 
     def each(self) -> list["Call"]:
-        """One call for each query or URL that it names."""
-        if len(targets := self._targets) < 2:
+        """Return one call for each query or URL that it names."""
+        targets = self._targets
+        if len(targets) < 2:
             return [self]
         keys = _TARGET_KEYS[self.kind]
         others = {key: value for key, value in self.arguments.items() if key.lower() not in keys}
@@ -52,7 +53,7 @@ class Call:
 
 
 def _listed(value: object) -> list[str]:
-    """Models also write a list as JSON in a string, and its entries as objects."""
+    """Return the texts in an argument. Models also write a list as JSON in a string, and its entries as objects."""
     inner = jsons.loads(value) if isinstance(value, str) and value.lstrip().startswith("[") else None
     if inner and all(isinstance(entry, str) for entry in inner):
         value = inner
@@ -67,10 +68,6 @@ class MessageText(NamedTuple):
     role: Literal["system", "user", "assistant", "call", "tool"]
     text: str
     tool: str = ""  # For "call" and "tool": the tool's name, after its namespace if it has one. Empty if unknown.
-
-    def __iter__(self) -> Iterator[str]:
-        """Unpack as role and text, until no caller does."""
-        return iter((self.role, self.text))
 
 
 @dataclass(frozen=True)
