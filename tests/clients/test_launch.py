@@ -68,6 +68,8 @@ def program(version):
         ("codex --search", {CODEX: 'web_search = "disabled"'}, ""),
         ("codex -c web_search=live --config 'web_search = \"cached\"'", {}, "fetch"),
         ("codex -p work", {CODEX: 'web_search = "live"', ".codex/work.config.toml": 'web_search = "disabled"'}, BOTH),
+        ("codex -p work", {CODEX: 'profiles.work.web_search = "cached"'}, "fetch"),
+        ("codex -cweb_search=disabled", {}, BOTH),
         ("codex", {CODEX: TRUSTED, f"project/{CODEX}": 'web_search = "disabled"'}, BOTH),
         ("codex", {CODEX: 'web_search = "disabled"', f"project/{CODEX}": 'web_search = "live"'}, BOTH),
         ("codex --search", {"requirements.toml": 'allowed_web_search_modes = ["cached"]'}, "fetch"),
@@ -205,6 +207,13 @@ def test_the_answer_that_was_given_on_opencode_2s_screen_counts(answer, service,
 def test_only_opencode_2_is_kept_from_its_service(version, command, is_added, plan):
     plan(command, program(version))
     assert ("--standalone" in with_flags(command.split())) == is_added
+
+
+def test_the_doctor_learns_which_variable_each_version_of_opencode_lacks(plan):
+    opencode = plan("opencode", program("opencode v2.2.5")).client
+    assert discover(opencode).lacking == [INLINE]
+    os.environ |= plan("opencode").variables("proxy")
+    assert discover(opencode).lacking == []
 
 
 def test_a_wrapper_that_ignores_its_arguments_is_not_asked_for_its_version(home, plan):

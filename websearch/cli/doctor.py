@@ -121,7 +121,9 @@ def _client(client: Client, config: Config, description: ProxyDescription | None
     if description:
         yield from (Check(False, title, lack) for lack in missing_from_proxy(client, description))
         yield from (Check(False, title, risk) for risk in unknown_to_proxy(environment))
-        unset = [name for name in environment.switches if name not in variables]
+        unset = found.lacking
+        if unset is None:
+            unset = [name for name in environment.switches if name not in variables]
         if unset:
             cure = f'run eval "$(websearch env {client.programs[0]})"'
             yield Check(False, title, f"it has no search tool without {unset[0]}: {cure}")

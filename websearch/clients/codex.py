@@ -36,7 +36,9 @@ def _read_settings(found: ClientSettings) -> None:
 
 
 def _command_line_settings(found: ClientSettings) -> list[tuple[str, str]]:
-    settings = (each.partition("=") for each in found.option("-c", "--config"))
+    """Return the key and the value of each `-c`, which also takes them with no space before them."""
+    attached = [word[2:] for word in found.command if re.match(r"-c[\w.]+=", word)]
+    settings = (each.partition("=") for each in (*found.option("-c", "--config"), *attached))
     return [(key.strip(" \"'"), value.strip(" \"'")) for key, _, value in settings]
 
 
@@ -63,7 +65,11 @@ def _read_providers(found: ClientSettings, files: Sequence[tuple[Json, Path]]) -
 
 def _read_search_mode(found: ClientSettings, files: Sequence[tuple[Json, Path]]) -> None:
     """Note an explicit `web_search` setting. A request shows "cached" and, on Lite models, "disabled" as if unset."""
-    sources: list[tuple[Json, object]] = [*files, *found.files(*_project_files(found, files))]
+    sources: list[tuple[Json, object]] = [*files]
+    for settings, path in files:  # Older versions keep their profiles in the one file.
+        for name in found.option("-p", "--profile") or [jsons.string(settings.get("profile"))]:
+            sources.append((jsons.obj(jsons.dig(settings, "profiles", name)), path))
+    sources += found.files(*_project_files(found, files))
     sources += [({key: value}, "-c") for key, value in _command_line_settings(found)]
     if "--search" in found.command:
         sources.append(({"web_search": "live"}, "--search"))

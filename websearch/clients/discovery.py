@@ -129,6 +129,7 @@ class ClientSettings:
         self.warnings: list[str] = []  # Of one CLI's own ways to miss the proxy.
         self.notices: list[str] = []  # Of settings that the launcher sets aside.
         self.exports: dict[str, str] = {}  # Variables that it needs, with these settings, to search through the proxy.
+        self.lacking: list[str] | None = None  # Variables that its search lacks, if its `switches` do not tell.
         self.applied_cures: set[str] = set()  # Of the client's `known_failures`.
         self.client_certificate: ClientCertificate | None = None
         self.denied: dict[str, str] = {}  # For each kind of web tool that the user switched off, a sentence on how.

@@ -71,6 +71,8 @@ def _read_opencode_settings(found: ClientSettings) -> None:
     sources = _settings_of(found, "opencode")
     urls = _read_providers(found, sources, "opencode")
     ours = search_settings(found, sources)
+    if not found.command and is_version_2(found.command):  # Only `doctor` asks, and a run need not wait for this.
+        found.lacking = [_INLINE] if ours else []
     providers = proxied_providers(found, urls)
     if providers:
         ours["providers"] = providers
