@@ -1,66 +1,29 @@
 """Codex's standalone search: the model's commands are posted to the provider's `/alpha/search`."""
 
 import asyncio
-import re
-from dataclasses import dataclass, replace
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from websearch.clients.codex import CODEX
 from websearch.common import jsons, limits
 from websearch.common.jsons import Json
 from websearch.common.text import one_line
 from websearch.conversation.saved import SavedResults
 from websearch.relay.unstreamed import Answer
-from websearch.search.model import SearchResult
 from websearch.side_requests.base import Incoming, RunCall, SideRequest, SideRequestMatcher
-from websearch.tools.envelope import enveloped
+from websearch.side_requests.codex_links import ShownLinks, is_result_id
 from websearch.tools.model import Call, CallContext, Hosted, MessageText
 from websearch.tools.result import ToolResult
 from websearch.tools.seen_urls import SeenUrls
+
+logger = logging.getLogger(__name__)
 
 _SERVED = ("search_query", "open", "find")
 _CHARS_BY_LENGTH = {"short": 6000, "medium": 12_000}
 _CHARS_PER_TOKEN = 3  # Codex cuts an output at four bytes a token.
 _FRAME_CHARS, _FEWEST_CHARS = 400, 600
-_RESULT_ID = re.compile(r"turn(\d{1,6})search(\d{1,3})")
-_OTHER_ID = re.compile(r"turn\d+[a-z]+\d+")
-_LINK = re.compile(r"""https?://[^\s"<>]+""")
-_REMEMBERED_SEARCHES, _REMEMBERED_CHARS = 200, 200_000
 _updating = asyncio.Lock()  # A model's parallel calls arrive as requests of their own.
-
-
-@dataclass
-class _Shown:
-    """What the conversation has been shown. The request itself holds only its last two questions."""
-
-    results: dict[str, list[str]]  # Each search's URLs, by its number.
-    links: list[str]  # Each result's URLs in its envelope, for the rule that only such URLs are fetched.
-
-    @classmethod
-    async def load(cls, saved: SavedResults, session: str) -> "_Shown":
-        stored = jsons.parse(await saved.links(session)) or {}
-        return cls(jsons.obj(stored.get("results")), list(jsons.strings(stored.get("links"))))
-
-    def url_of(self, reference: str) -> str:
-        """Empty for an id that was never given."""
-        if match := _RESULT_ID.fullmatch(reference):
-            urls, rank = self.results.get(match[1], []), int(match[2])
-            return urls[rank - 1] if 0 < rank <= len(urls) else ""
-        return "" if _OTHER_ID.fullmatch(reference) else reference
-
-    def add(self, tool_result: ToolResult) -> str:
-        """Returns the number of the search, if it found anything."""
-        if tool_result.result.error:
-            return ""
-        self.links.append(
-            enveloped(tool_result.call.kind, tool_result.call.target, "\n".join(_LINK.findall(tool_result.text)))
-        )
-        while sum(map(len, self.links)) > _REMEMBERED_CHARS and len(self.links) > 1:
-            del self.links[0]
-        if not isinstance(tool_result.result, SearchResult) or not tool_result.result.hits:
-            return ""
-        number = str(max(map(int, self.results), default=-1) + 1)
-        self.results[number] = [hit.url for hit in tool_result.result.hits]
-        self.results = dict(list(self.results.items())[-_REMEMBERED_SEARCHES:])
-        return number
 
 
 def _claims(_: str, path: str) -> bool:
@@ -71,35 +34,61 @@ def _recognise(incoming: Incoming) -> SideRequest | None:
     body = jsons.parse(incoming.body) or {}
     if not isinstance(body.get("commands"), dict) or "model" not in body:
         return None
+    questions = _questions(body, incoming.headers)
     at_openai = incoming.host in ("api.openai.com", "chatgpt.com")
-    return SideRequest(lambda run, saved: _serve(body, run, saved), self_sufficient=at_openai)
+    return SideRequest(lambda run, saved: _serve(body, questions, run, saved), self_sufficient=at_openai)
 
 
-async def _serve(body: Json, run: RunCall, saved: SavedResults) -> Answer:
-    """Always a 200: Codex would try an error five times, and then report a completed search."""
+async def _serve(body: Json, questions: Sequence[MessageText], run: RunCall, saved: SavedResults) -> Answer:
+    """Run the commands. The answer is always a 200, since Codex would try an error five times and then hide it."""
     session = jsons.string(body.get("id"))
-    shown = await _Shown.load(saved, session)
-    calls, notes = _calls(body["commands"], shown)
-    said = [MessageText("tool", links) for links in shown.links]
-    said += [
-        MessageText("user", jsons.text_of(item.get("content")))
-        for item in jsons.objects(body.get("input"))
-        if item.get("role") == "user"
-    ]
-    listed = [url for urls in shown.results.values() for url in urls]
-    context = CallContext(session, model=jsons.string(body.get("model")), seen_urls=SeenUrls(said, listed))
+    stored, store_failure = await saved.shown_links(session)
+    shown = ShownLinks.from_json(stored)
+    calls, notes = _calls(body["commands"], shown, store_failure)
+    # No command's output is among these, so a command in Codex's sandbox cannot make a URL seen.
+    seen = SeenUrls([*shown.as_messages, *questions], shown.listed(call.target for call in calls))
+    context = CallContext(session, model=jsons.string(body.get("model")), seen_urls=seen)
     hosted = _options(body, len(calls))
     tool_results = await asyncio.gather(*(run(call, context, replace(hosted, kind=call.kind)) for call in calls))
-    async with _updating:
-        shown = await _Shown.load(saved, session)
-        texts = [_text(tool_result, shown.add(tool_result)) for tool_result in tool_results]
-        await saved.save_links(session, jsons.encode(vars(shown)))
+    numbers = await _remember(tool_results, saved, session)
+    texts = [
+        _try_again("open", store_failure) if store_failure and _was_unseen(each) else _text(each, number)
+        for each, number in zip(tool_results, numbers, strict=True)
+    ]
     output = "\n\n".join([*texts, *notes]) or f"There was no command. Use one of: {', '.join(_SERVED)}."
     return Answer(jsons.encode({"output": output}).encode())
 
 
-def _calls(commands: Json, shown: _Shown) -> tuple[list[Call], list[str]]:
-    """The calls to run, and a note on each command that makes none."""
+def _questions(body: Json, headers: Mapping[str, str]) -> list[MessageText]:
+    """Return the user's messages, of which the request holds the last two."""
+    items = jsons.objects(body.get("input"))
+    texts = (jsons.text_of(item.get("content")) for item in items if item.get("role") == "user")
+    return [MessageText("user", text) for text in texts if not CODEX.model_wrote(headers, text)]
+
+
+async def _remember(tool_results: Sequence[ToolResult], saved: SavedResults, session: str) -> list[str]:
+    """Add the results' links to those of the conversation, and return each search's number if it got one."""
+    async with _updating:
+        stored, store_failure = await saved.shown_links(session)
+        if store_failure:  # Saving now would replace the links that could not be read.
+            logger.warning("websearch: the links of Codex's results are not kept: %s", store_failure)
+            return [""] * len(tool_results)
+        shown = ShownLinks.from_json(stored)
+        numbers = [shown.add(tool_result) for tool_result in tool_results]
+        await saved.save_links(session, shown.as_json())
+    return numbers
+
+
+def _was_unseen(tool_result: ToolResult) -> bool:
+    return tool_result.result.code == "url_not_in_prior_context"
+
+
+def _try_again(command: str, store_failure: str) -> str:
+    return f"`{command}` failed: earlier results cannot be looked up just now ({store_failure}). Try it again."
+
+
+def _calls(commands: Json, shown: ShownLinks, store_failure: str) -> tuple[list[Call], list[str]]:
+    """Return the calls to run, and a note on each command that makes none."""
     calls: list[Call] = []
     notes: list[str] = []
     for name, given in commands.items():
@@ -109,10 +98,13 @@ def _calls(commands: Json, shown: _Shown) -> tuple[list[Call], list[str]]:
         elif name in _SERVED:
             for entry in entries:
                 reference = jsons.string(entry.get("ref_id")).strip()
-                if url := shown.url_of(reference):
+                url = shown.url_of(reference) if is_result_id(reference) else reference
+                if url:
                     calls.append(
                         Call("fetch", {"url": url, "prompt": entry.get("pattern"), "offset": entry.get("lineno")})
                     )
+                elif store_failure:
+                    notes.append(_try_again(name, store_failure))
                 else:
                     notes.append(f'`{name}` failed: "{one_line(reference, 40)}" is no known result. Give the URL.')
         elif given and name != "response_length":
