@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace, config_path: Path | None) -> int:
         web = False
         tell(f"the disk of {files.log.parent} is full, so mitmweb is not started")
 
-    offered = ("search", "fetch") if arguments.offer else client.offers if client else ()
+    offered = ("search", "fetch") if arguments.offer else ()
     options = [*environment.options, *(("websearch_offer", kind) for kind in offered)]
     options += certificates.client_certificate_options(environment.found)
     if web and not has_terminal:

@@ -146,14 +146,10 @@ def offered_tools(headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
 
 
 def _offered_to(client: Client | None, headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
-    kinds = [*launch.offered, *wanted_tools(headers)]
+    kinds = [*launch.offered, *(kind for each in CLIENTS for kind in each.wants_tools(headers))]
     if client and client.title == launch.client:
         kinds += client.offers
     return list(dict.fromkeys(kinds))
-
-
-def wanted_tools(headers: Mapping[str, str]) -> list[str]:
-    return [kind for client in CLIENTS for kind in client.wants_tools(headers)]
 
 
 def session(headers: Mapping[str, str], body: Json) -> str:

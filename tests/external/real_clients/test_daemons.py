@@ -12,7 +12,7 @@ from tests.support.wire import Reply
 from websearch.launcher.processes import processes
 
 STAYS = re.compile(r"the proxy stays up for what the command left running .* kill (\d+)")
-IN_BACKGROUND = ["claude", "--model", "glm-4.7", "--bg"]
+IN_BACKGROUND = ["claude", "--allowedTools", "WebSearch", "--model", "glm-4.7", "--bg"]
 
 
 def set_up_claude(internet, account):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.external.real_clients.clients import claude, codex, opencode
+from tests.external.real_clients.clients import claude, codex, opencode, pi
 from tests.external.real_clients.internet import PROMPT, QUERY
 from tests.external.real_clients.test_headless import ask
 from tests.support.account import finish
@@ -21,6 +21,7 @@ SECOND, THIRD = "zephyrine release date", "zephyrine release notes"
 def on_openrouter(url, model):
     """Its OpenRouter package is the one that keeps `reasoning_details`."""
     client = opencode(url)
+    client.variables["OPENCODE_ENABLE_EXA"] = "0"  # Without a tool of its own, it has its results spliced in.
     provider = {"npm": "@openrouter/ai-sdk-provider", "options": {"baseURL": url, "apiKey": KEY}}
     settings = {"model": f"mine/{model}", "provider": {"mine": provider | {"models": {model: {"reasoning": True}}}}}
     client.files[".config/opencode/opencode.json"] = json.dumps(settings)
@@ -32,19 +33,31 @@ def last_seen(script):
     return Transcript(dialect_of(request.path), request.json)
 
 
+def between_reads(account, tool, key):
+    """Two searches and three reads of a file. The last read shares a reply with a search."""
+    reads = [Reply(Call(tool, {key: str(account.write(f"project/{n}.txt", f"FILE-{n}"))})) for n in range(3)]
+    return Reply(search(QUERY)), reads[0], reads[1], Reply(search(SECOND), *reads[2].calls), Reply("All is read.")
+
+
 @pytest.mark.parametrize("name", ["kimi", "z.ai"])
-def test_claude_code_searches_between_its_own_calls(name, internet, searxng, account):
-    reads = [Reply(Call("Read", {"file_path": str(account.write(f"project/{n}.txt", f"FILE-{n}"))})) for n in range(3)]
-    moves = Reply(search(QUERY)), reads[0], reads[1], Reply(search(SECOND), *reads[2].calls), Reply("All is read.")
-    script = internet.script(*moves, profile=PROFILES[name])
-    assert "All is read." in ask(account, claude(script.url).set_up(account).command).stdout
+def test_pi_searches_between_its_own_calls(name, internet, searxng, account):
+    script = internet.script(*between_reads(account, "read", "path"), profile=PROFILES[name])
+    assert "All is read." in ask(account, pi(script.url).set_up(account).command).stdout
     assert not script.refusals and searxng.queries == [QUERY, SECOND]
     assert fact(QUERY).encode() in script.answered[1].body and fact(SECOND) in script.read(-1)
     assert [f"FILE-{n}" in result.text for n, result in enumerate(last_seen(script).of("tool"))] == [True] * 3
     if name == "kimi":
-        assert [call.id for call in last_seen(script).calls] == [f"functions.Read:{n}" for n in range(3)]
+        assert [call.id for call in last_seen(script).calls] == [f"functions.read:{n}" for n in range(3)]
     else:
         assert script.mishaps.count(429) == 4 and "is sent again" in account.log
+
+
+def test_claude_code_runs_misnamed_searches_between_its_own_calls(internet, searxng, account):
+    script = internet.script(*between_reads(account, "Read", "file_path"), profile=PROFILES["kimi"])
+    assert "All is read." in ask(account, claude(script.url).set_up(account).command).stdout
+    assert not script.refusals and searxng.queries == [QUERY, SECOND]
+    assert all(each in script.read(-1) for each in (fact(QUERY), fact(SECOND), "FILE-0", "FILE-1", "FILE-2"))
+    assert len({call.id for call in last_seen(script).calls}) == 5
 
 
 @pytest.mark.parametrize("name", ["claude", "claude-newest", "gemini-on-openrouter"])
