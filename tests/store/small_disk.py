@@ -59,6 +59,7 @@ def play(folder, megabytes):
         disk.close()
         size = sum(file.stat().st_size for file in disk.file.parent.iterdir())
         found[name] = {"megabytes": size / MEGABYTE, "cpu_seconds": time.process_time() - started}
+        print(name, found[name], file=sys.stderr)
 
     def tidy(days, max_megabytes):
         disk.now += days * DAY

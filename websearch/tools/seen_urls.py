@@ -32,7 +32,7 @@ _CLONE = re.compile(r'(?:(?<!\\)"|&& )git clone (?:-[\w=-]+ (?:\d+ )?)*https://[
 _PUBLIC_ID = re.compile(r"/(?:commits?|blob|tree|raw|compare)/[0-9a-f.]{40,83}\b|/GHSA(?:-\w{4}){3}\b")
 
 
-class _Origin(Enum):
+class _ResultSource(Enum):
     """Where a tool's result comes from."""
 
     WEB = auto()
@@ -41,12 +41,12 @@ class _Origin(Enum):
     COMMAND = auto()  # Any other tool, since it may run one.
 
 
-def _origin(tool: str) -> _Origin:
+def _source_of(tool: str) -> _ResultSource:
     if _WEB_TOOL.search(tool) or kind_of(tool.rpartition("__")[2]):
-        return _Origin.WEB
+        return _ResultSource.WEB
     if tool.startswith("mcp_"):
-        return _Origin.SERVER
-    return _Origin.FILE if _FILE_READER.fullmatch(tool) else _Origin.COMMAND
+        return _ResultSource.SERVER
+    return _ResultSource.FILE if _FILE_READER.fullmatch(tool) else _ResultSource.COMMAND
 
 
 class SeenUrls:
@@ -78,20 +78,20 @@ class SeenUrls:
         for message in self._conversation:
             if message.role not in ("call", "user", "tool"):
                 continue
-            origin = _origin(message.tool)
-            command_ran |= message.role != "user" and origin is _Origin.COMMAND
+            source = _source_of(message.tool)
+            command_ran |= message.role != "user" and source is _ResultSource.COMMAND
             if message.role == "call":
                 model_wrote_it = model_wrote_it or link.is_written_in(message.text)
-                if origin in (_Origin.SERVER, _Origin.COMMAND):
+                if source in (_ResultSource.SERVER, _ResultSource.COMMAND):
                     model_named_host = model_named_host or link.host_is_named_in(message.text)
                 continue
             if not link.is_written_in(message.text):
                 continue
             if message.role == "user":
                 found = any(map(link.is_given_by_user, stretches(message.text)))
-            elif origin is _Origin.WEB:
+            elif source is _ResultSource.WEB:
                 found = link.is_in_web_results(message.text, may_be_echo=model_wrote_it)
-            elif self._sandboxed and command_ran and origin is not _Origin.SERVER:
+            elif self._sandboxed and command_ran and source is not _ResultSource.SERVER:
                 found = False  # A file may hold a command's output too.
             elif not message.tool and any(stretch.target is not None for stretch in stretches(message.text)):
                 found = link.is_in_web_results(message.text, may_be_echo=True)
