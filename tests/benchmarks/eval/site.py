@@ -32,6 +32,8 @@ def _serve(folder, queries, parent):
             url = urlsplit(self.path)
             if url.path != "/search":
                 return super().do_GET()
+            if "q" not in parse_qs(url.query):  # A proxy's check at its start.
+                return self.send_error(400, "No query")
             found = [
                 {"title": result["title"], "url": f"{base}/{result['path']}", "content": result["snippet"]}
                 for result in results[_key(parse_qs(url.query)["q"][0])]
