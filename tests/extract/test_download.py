@@ -21,12 +21,12 @@ COMPRESSORS = {
 }
 
 
-def read(body, media_type="text/html", max_bytes=10**7, seconds=60, **more):
+def read(body, media_type="text/html", max_bytes=10**7, seconds=60, query="", **more):
     body = body.encode() if isinstance(body, str) else body
-    return extraction.extract(Download("https://a.test/docs/", body, media_type, **more), max_bytes, seconds)
+    return extraction.extract(Download("https://a.test/docs/", body, media_type, **more), max_bytes, seconds, query)
 
 
-def pdf(*texts, password=None):
+def pdf(*texts, password=None, **metadata):
     writer = pypdf.PdfWriter()
     font = DictionaryObject(
         {NameObject("/Subtype"): NameObject("/Type1"), NameObject("/BaseFont"): NameObject("/Courier")}
@@ -38,7 +38,7 @@ def pdf(*texts, password=None):
         )
         content.set_data(f"BT /F 12 Tf ({text}) Tj ET".encode())
         page.replace_contents(content)
-    writer.add_metadata({"/Title": "A paper"})
+    writer.add_metadata({"/Title": "A paper"} | {f"/{name}": value for name, value in metadata.items()})
     if password:
         writer.encrypt(password)
     writer.write(file := io.BytesIO())
@@ -46,7 +46,7 @@ def pdf(*texts, password=None):
 
 
 @pytest.mark.parametrize(
-    "furniture",
+    "boilerplate",
     [
         "<nav>JUNK</nav>",
         "<footer>JUNK</footer>",
@@ -61,8 +61,8 @@ def pdf(*texts, password=None):
         "<img alt='JUNK' src='data:image/png;base64,JUNK'>",
     ],
 )
-def test_furniture_is_dropped(furniture):
-    assert read(furniture + ARTICLE).text == read(ARTICLE).text
+def test_boilerplate_is_dropped(boilerplate):
+    assert read(boilerplate + ARTICLE).text == read(ARTICLE).text
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_furniture_is_dropped(furniture):
         "<noscript><p>KEPT</p></noscript>",
     ],
 )
-def test_content_that_looks_like_furniture_is_kept(content):
+def test_content_that_looks_like_boilerplate_is_kept(content):
     assert "KEPT" in read(content + ARTICLE).text
 
 
@@ -125,9 +125,10 @@ def test_a_pdf_is_known_by_its_content_and_says_where_it_stopped(monkeypatch):
     document = pdf("one", "two", "three")
     page = read(document, "application/octet-stream")
     assert (page.title, page.text) == ("A paper", "## Page 1\n\none\n\n## Page 2\n\ntwo\n\n## Page 3\n\nthree")
-    assert read(document, seconds=-1).text.endswith("one\n\n[Only the first 1 of 3 pages were read.]")
-    monkeypatch.setattr(extraction, "MAX_PDF_PAGES", 2)
-    assert read(document).text.endswith("two\n\n[Only the first 2 of 3 pages were read.]")
+    late = read(document, seconds=-1)
+    assert (late.text, late.notice) == ("## Page 1\n\none", "Only the first 1 of 3 pages were read.")
+    monkeypatch.setattr("websearch.extract.pdf.MAX_PAGES", 2)
+    assert read(document).notice == "Only the first 2 of 3 pages were read."
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ class Sites(Server):
         self.requests.clear()
         self.pages = {}  # By host and path. They outrank the APIs.
         self.github = {}  # By the path after /repos/.
+        self.files = {}  # Private ones, by the path in the API, `@` and the ref.
         self.github_calls_left = 60
         self.questions, self.answers = [], []
         self.wrapper = {}  # Added to each of Stack Exchange's replies.
@@ -93,6 +94,9 @@ class Sites(Server):
         }
         if self.github_calls_left < 0:
             return as_json({"message": "API rate limit exceeded"}, 403, headers=headers)
+        file = self.files.get(f"{request.path}@{request.query.get('ref')}")
+        if file and "authorization" in request.headers:
+            return Response(file, 200, "application/vnd.github.raw+json", headers)
         if (thing := self.github.get(unquote(request.path).removeprefix("/repos/"))) is None:
             return as_json({"message": "Not Found"}, 404, headers=headers)
         if isinstance(thing, list):

@@ -179,9 +179,9 @@ def test_a_shell_gives_what_it_carries():
 def test_nesting_past_the_limit_is_refused_before_much_is_parsed(html, monkeypatch):
     parse = tree.LexborHTMLParser
 
-    def parse_a_little(part):
+    def parse_a_little(part, **options):
         assert part.count("<") < 30_000
-        return parse(part)
+        return parse(part, **options)
 
     monkeypatch.setattr(tree, "LexborHTMLParser", parse_a_little)
     with pytest.raises(PageError, match="more than 1,000 levels"):

@@ -177,7 +177,7 @@ def test_calls_keep_under_thirty_a_second(use, sites):
 def test_an_issue_comes_with_all_pages_of_its_comments(fetch, sites):
     comments = [post(f"Me too {number}.\r\n", 2) for number in range(230)]
     url = sites.issue(7, [*comments, post("Fixed.", 3, None, author_association="MEMBER")])
-    fetched = fetch(f"{url}#issuecomment-1")
+    fetched = fetch(url)
     assert (fetched.url, fetched.title, len(sites.requests)) == (url, "A hang", 4)
     assert fetched.text.startswith(
         "# A hang\n\nIssue #7 by ann, 2026-03-01, open, 231 comments, labels: bug\n\nIt hangs on `Vec<T>`.\n\n"
@@ -243,6 +243,46 @@ def test_a_private_file_takes_the_token(fetch, sites):
     assert sites.asked(GITHUB)[0].query == {"ref": "main"}
 
 
+@pytest.mark.parametrize(("written", "ref"), [("a/b", "a/b"), ("a/b/c%2Bd", "a/b/c+d"), ("refs/heads/a/b", "a/b")])
+def test_a_private_file_on_a_ref_with_slashes(fetch, sites, written, ref):
+    sites.files[f"/repos/o/r/contents/src/f.py@{ref}"] = b"pass"
+    assert fetch(f"https://github.com/o/r/blob/{written}/src/f.py", github_token=TOKEN).text == "pass"
+    sites.requests.clear()
+    assert "404" in fetch("https://github.com/o/r/blob/1/2/3/4/5/6/7/8.py", github_token=TOKEN).error
+    assert len(sites.asked(GITHUB)) == 5
+
+
+@pytest.mark.parametrize(
+    ("message", "calls"),
+    [("You have exceeded a secondary rate limit. Please wait.", 1), ("Resource not accessible", 2)],
+)
+def test_a_secondary_limit_pauses_calls_although_quota_is_left(use, sites, message, calls):
+    refusal = as_json({"message": message}, 403, headers={"x-ratelimit-remaining": "4000"})
+    sites.pages |= {f"{GITHUB}/repos/o/r/issues/7": refusal, "github.com/o/r/issues/7": PLAIN}
+    _, second = use(each(*["https://github.com/o/r/issues/7"] * 2))
+    assert (len(sites.asked(GITHUB)), "allows no call" in second.text) == (calls, calls == 1)
+
+
+def test_a_link_to_a_comment_or_an_answer_has_its_anchor(use, sites):
+    comments = [post(f"Body {number}.", html_url=f"https://github.com/x#issuecomment-{number}") for number in range(3)]
+    thread, question = sites.issue(7, comments), sites.question(1, 5, 3)
+
+    async def work(fetcher):
+        await each(thread, question)(fetcher)
+        return await fetcher.read(thread), await fetcher.read(question)
+
+    thread, question = use(work)
+    assert thread.text[thread.anchors["issuecomment-1"] :].split("\n\n")[1] == "Body 1."
+    assert question.text[question.anchors["1001"] :].split("\n\n")[1] == "The quokka limit is 1.1:"
+
+
+def test_a_thread_is_as_new_as_its_last_comment_and_is_cleaned_like_any_page(fetch, sites):
+    fetched = fetch(sites.issue(7, [post(f"See&#xE0041; ![](data:image/png;base64,{'AAAB' * 99})", day=9)]))
+    assert fetched.date == "2026-03-09" and fetched.text.endswith(
+        "See ![](data:image/png;base64,[encoded data left out])"
+    )
+
+
 def test_a_search_never_asks_github_s_api_and_a_fetch_is_not_given_its_plain_page(use, sites):
     url = sites.issue(7, [post("The cure.")])
     sites.pages["github.com/o/r/issues/7"] = PLAIN
@@ -278,8 +318,9 @@ def test_only_what_anybody_may_read_is_stored_for_others(use, sites, pages):
     kept = []
     sites.pages["gitlab.com/a"] = PLAIN
     use(each(sites.issue(7), "gitlab.com/a", "gitlab.com/a?token=1", pages.add("local")), store=Watched())
+    use(each("gitlab.com/a?sig=x", "gitlab.com/a?code=x"), store=Watched())
     use(each(sites.issue(7), "gitlab.com/a"), store=Watched(), github_token=TOKEN)
-    assert kept == [False, False, True, True, True, False]
+    assert kept == [False, False, True, True, True, True, True, False]
 
 
 @pytest.mark.parametrize(

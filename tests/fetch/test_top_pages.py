@@ -24,9 +24,9 @@ def passages(hits):
     return [[passage.text for passage in hit.passages] for hit in hits]
 
 
-def reading_of(hits, fetcher, pages=5, seconds=60, site_seconds=60):
+def reading_of(hits, fetcher, pages=5, seconds=60, site_seconds=60, query="quokka limit"):
     budget = ReadingLimits(pages, 16_000, site_seconds, time.monotonic() + seconds)
-    return TopPages(hits, Query("quokka limit"), fetcher, budget).run()
+    return TopPages(hits, Query(query), fetcher, budget).run()
 
 
 def read(use, hits, pages=5, seconds=60, **settings):
@@ -43,11 +43,12 @@ def test_the_next_result_is_read_in_place_of_one_that_fails(use, pages):
         Hit("Low", pages.add(ANSWER), "Low snippet."),
     ]
     found = use(lambda fetcher: reading_of(hits, fetcher, pages=3))
+    gone = "[Not read: The site answered HTTP 404 Not Found.]"
     assert render(found, 16_000) == (
         f"[1] Good\nURL: {hits[0].url}\nDate: 2026-01-02\n\n{ANSWER}\n\n"
-        f"[2] Gone\nURL: {hits[1].url}\nIts snippet.\n\n"
+        f"[2] Gone\nURL: {hits[1].url}\n{gone}\nIts snippet.\n\n"
         f"[3] Given\nURL: {hits[2].url}\nDate: 2025\n\nA quokka from the backend.\n\n"
-        f"[4] Also gone\nURL: {hits[3].url}\n\n"
+        f"[4] Also gone\nURL: {hits[3].url}\n{gone}\n\n"
         f"[5] Next\nURL: {hits[4].url}\n\nAnother quokka.\n\n"
         f"[6] Low\nURL: {hits[5].url}\nLow snippet."
     )
@@ -139,10 +140,10 @@ def test_when_no_page_is_read(use, pages, settings):
     assert (passages(read(use, hits, **settings)), pages.requests) == ([[]], [])
 
 
-def test_a_huge_page_gives_way_to_the_others(use, monkeypatch):
+def test_a_huge_page_gives_its_match_and_leaves_room_for_the_others(use, monkeypatch):
     monkeypatch.setattr(top_pages, "MAX_RANKED_CHARS", 1000)
     hits = read(use, [Hit("Huge", "u", page_text="word " * 1000 + "quokka"), Hit("Small", "u", page_text=ANSWER)])
-    assert passages(hits) == [[], [ANSWER]]
+    assert "quokka" in passages(hits)[0][0] and passages(hits)[1] == [ANSWER]
 
 
 def test_a_smaller_budget_keeps_every_link_and_the_best_passage(use):

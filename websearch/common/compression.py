@@ -1,7 +1,7 @@
 """Undoing a `Content-Encoding`, within a bound on what comes out."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,6 +9,9 @@ import brotli
 import zstandard
 
 from websearch.common.text import one_line
+
+# A bomb expands more than this many times, to more than this many times the limit.
+_BOMB_RATIO, _BOMB_SIZES = 100, 4
 
 
 class CompressionError(Exception):
@@ -70,20 +73,51 @@ class Decompressor:
         if self.is_plain:
             return data
         decoded = bytearray()
-        for start in range(0, len(data), self._format.step):
-            try:
-                decoded += self._decode(data[start : start + self._format.step])
-            except (zlib.error, brotli.error, zstandard.ZstdError) as error:
-                raise CompressionError(f"could not be decompressed ({error})") from error
+        for _, piece in self._pieces(data):
+            decoded += piece
             if len(decoded) > self._max_bytes:
-                raise ExpansionError(f"decompresses to over {self._max_bytes / 2**20:.3g} MB")
+                raise self._too_large()
         return bytes(decoded)
 
     def whole(self, body: bytes) -> bytes:
         decoded = self.feed(body)
+        self._check_end()
+        return decoded
+
+    def start(self, body: bytes, is_whole: bool) -> bytes:
+        """Return the start of a body. It stops soon after `max_bytes`, so a longer result means that there is more.
+
+        A body that is made to expand, as no real document does, raises ExpansionError all the same.
+        """
+        if self.is_plain:
+            return body
+        decoded = bytearray()
+        for end, piece in self._pieces(body):
+            decoded += piece
+            if len(decoded) > self._max_bytes:
+                ratio = len(decoded) / end
+                if ratio > _BOMB_RATIO and ratio * len(body) > _BOMB_SIZES * self._max_bytes:
+                    raise self._too_large()
+                return bytes(decoded)
+        if is_whole:
+            self._check_end()
+        return bytes(decoded)
+
+    def _pieces(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        """Yield how much of `data` has been read, and what the last step of that became."""
+        for start in range(0, len(data), self._format.step):
+            step = data[start : start + self._format.step]
+            try:
+                yield start + len(step), self._decode(step)
+            except (zlib.error, brotli.error, zstandard.ZstdError) as error:
+                raise CompressionError(f"could not be decompressed ({error})") from error
+
+    def _check_end(self) -> None:
         if self._member and not self._member.eof:
             raise CompressionError("ends in the middle of its compressed data")
-        return decoded
+
+    def _too_large(self) -> ExpansionError:
+        return ExpansionError(f"decompresses to over {self._max_bytes / 2**20:.3g} MB")
 
     def _decode(self, data: bytes) -> bytes:
         decoded = b""

@@ -62,19 +62,22 @@ class Pool:
         *arguments: *_Arguments,
         priority: int = 0,
         seconds: float | None = None,
+        budget: TimeBudget | None = None,
     ) -> _Result:
         """Call a module-level function in a worker. Cancelling stops the work.
 
-        `seconds` count from when a worker is free, and end in TimeoutError.
+        `seconds` count from when a worker is free, and end in TimeoutError. A `budget` does the same, and shows
+        the caller how much of it the call has spent.
         Errors of our own classes, and MemoryError, are raised as they are. Any other becomes a WorkerError.
         """
         await self._slots.acquire(priority)
-        alarm = math.ceil(min(seconds or self._seconds, 3600)) + 1
+        budget = budget or TimeBudget(seconds or math.inf)
+        alarm = math.ceil(self._seconds if budget.seconds == math.inf else min(budget.seconds, 3600)) + 1
         call = spawn(self._call((function, arguments, alarm)), "a worker's call")
         _hold(self._calls, call)
         call.add_done_callback(lambda _: self._slots.release())
         try:
-            async with TimeBudget(seconds or math.inf).spending():
+            async with budget.spending():
                 await asyncio.wait([call])
         except (asyncio.CancelledError, TimeoutError):
             asyncio.get_running_loop().call_later(GRACE_SECONDS, call.cancel)

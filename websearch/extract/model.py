@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Download:
     media_type: str = ""
     charset: str = ""
     compression: str = ""
+    cut_by: Literal["", "size", "time"] = ""  # The limit that ended the body early, if one did.
 
     @property
     def is_pdf(self) -> bool:
@@ -29,6 +31,8 @@ class Page:
     # For each name that a URL's fragment may hold, the offset in `text` of the line where that element starts.
     anchors: Mapping[str, int] = field(default_factory=dict)
     notice: str = ""  # Sentences that say what is missing and why, if `text` is only a part of the page.
+    is_abridged: bool = False  # Only a part was read, and more time or another query might give another.
+    has_password_field: bool = False
 
 
 class PageError(Exception):
@@ -47,6 +51,10 @@ def challenged(by: str = "") -> PageError:
     """`by` is the product that poses it, if that is known."""
     challenge = f"a bot challenge ({by})" if by else "a bot challenge"
     return BlockedError(f"The site answered with {challenge}, which only a browser can pass. Use another source.")
+
+
+def needs_sign_in() -> PageError:
+    return BlockedError("The page needs a sign-in, and no credentials are sent. Use another source.")
 
 
 def too_large(max_bytes: int) -> PageError:

@@ -2,12 +2,16 @@
 
 import asyncio
 import sys
+from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
+from typing import Literal
 
 from websearch.common.pool import Pool
 from websearch.common.tasks import PrioritySemaphore
+
+Purpose = Literal["search", "fetch"]
 
 MAX_DOWNLOADS = 96
 _BACKLOG, _BACKLOG_SECONDS = 8, 0.01  # The pages that may wait for workers, and how often to count them.
@@ -23,8 +27,9 @@ class Capacity:
     def __init__(self) -> None:
         self.searches = PrioritySemaphore(socket_share())
         self.downloads = PrioritySemaphore(min(MAX_DOWNLOADS, socket_share()))
+        self._fetch_downloads = PrioritySemaphore(max(min(MAX_DOWNLOADS, socket_share()) // 2, 1))
         self._starts = PrioritySemaphore(1)
-        self.held_bytes = 0  # Of the bodies that wait to be extracted.
+        self.held_bytes: Counter[Purpose] = Counter()  # Of the bodies that wait to be extracted.
         # In the loop's own executor, a few slow names would hold up mitmproxy's connections to providers.
         self.resolver = ThreadPoolExecutor(min(MAX_DOWNLOADS, socket_share()), "websearch-dns")
         self._pools: dict[str, Pool] = {}
@@ -45,10 +50,17 @@ class Capacity:
             yield
 
     @asynccontextmanager
-    async def download(self, priority: int) -> AsyncIterator[None]:
-        await self._start(priority)
-        async with self.downloads.held(priority):
-            yield
+    async def download(self, priority: int, purpose: Purpose) -> AsyncIterator[None]:
+        """A turn at a site. Fetches get at most half of them, so that slow ones leave some for searches."""
+        async with self._fetch_downloads.held() if purpose == "fetch" else nullcontext():
+            await self._start(priority)
+            async with self.downloads.held(priority):
+                yield
+
+    def extraction_workers(self, purpose: Purpose, is_pdf: bool) -> Pool:
+        if purpose == "fetch":
+            return self.fetch_pdf_workers if is_pdf else self.fetch_text_workers
+        return self.pdf_workers if is_pdf else self.text_workers
 
     async def _start(self, priority: int) -> None:
         """Requests start one by one, since a crowd of handshakes would hold up the event loop and all end late.

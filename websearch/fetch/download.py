@@ -1,11 +1,11 @@
-"""Getting a page's bytes: one guarded request at a time, with no cookies and none of the URL's credentials."""
+"""Getting a page's bytes: one guarded request at a time, with none of the URL's credentials."""
 
 import asyncio
 import math
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 
 import httpx
 
@@ -15,15 +15,15 @@ from websearch.common.outbound import Route
 from websearch.common.tasks import TimeBudget
 from websearch.common.text import one_line
 from websearch.config.settings import FetchSettings
-from websearch.extract.model import BlockedError, Download, PageError, challenged, too_large
-from websearch.fetch.capacity import Capacity
+from websearch.extract.model import PageError, challenged
+from websearch.fetch.capacity import Capacity, Purpose
 from websearch.fetch.guard import Guard
+from websearch.fetch.transfer import BLOCKED_STATUSES, SiteResponse, Transfer
 
 MAX_URL_CHARS = 8000
-MAX_HELD_BYTES = 48_000_000
+_FEWEST_BYTES = 200  # A site that has sent fewer when its time ends has sent nothing of use.
 _SECONDS_BEFORE_NEXT_ADDRESS = 1.5
 _SECONDS_FOR_REFUSAL = 0.5
-_BLOCKED_STATUSES = (401, 403, 429, 503)
 _HEADERS = {
     # Without `Mozilla`: filters such as Anubis challenge what claims to be a browser.
     "User-Agent": f"mitmproxy-websearch/{__version__}",
@@ -43,29 +43,34 @@ _CHALLENGE_PATHS = {"/.within.website/": "Anubis", "/_fs-ch-": "Fastly", "/cdn-c
 class PageBudget(TimeBudget):
     """A page's place in the queues, and its site's time. Waiting for a turn spends none of that."""
 
-    def __init__(self, seconds: float = math.inf, priority: int = 0) -> None:
+    def __init__(
+        self, seconds: float = math.inf, priority: int = 0, deadline: float = math.inf, query: str = ""
+    ) -> None:
+        """A search gives its `deadline` and its `query`, which decide how much of a long page is read, and what."""
         super().__init__(seconds)
-        self.priority = priority
+        self.priority, self.deadline, self.query = priority, deadline, query
+        self.extraction = TimeBudget()  # The time that a worker has for the latest download.
 
 
-@dataclass(frozen=True)
-class SiteResponse:
-    status: int
-    headers: httpx.Headers
-    download: Download
-    location: str  # Set for a redirect, whose body is not read.
-    private: bool
+@dataclass
+class PageSession:
+    """What the requests for one page share. It ends with them, so no cookie is stored or reaches another fetch."""
 
-    def refusal(self) -> PageError | None:
-        if self.location or httpx.codes.is_success(self.status):
-            return None
-        kind = BlockedError if self.status in _BLOCKED_STATUSES else PageError
-        code = "too_many_requests" if self.status == 429 else "url_not_accessible"
-        return kind(f"The site answered {status_of(self.status)}.", code)
+    purpose: Purpose
+    time: TimeBudget  # For all of the downloads together.
+    cookies: httpx.Cookies = field(default_factory=httpx.Cookies)
 
+    def cookie_header(self, url: httpx.URL) -> dict[str, str]:
+        if not self.cookies:
+            return {}
+        request = httpx.Request("GET", url, cookies=self.cookies)
+        return {"Cookie": request.headers["cookie"]} if "cookie" in request.headers else {}
 
-def status_of(status: int) -> str:
-    return f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
+    def take_cookies(self, url: httpx.URL, response: httpx.Response) -> None:
+        # The jar must see the site's name, where the request that was sent has its address. Others cannot be sent back.
+        headers = [("set-cookie", value) for value in response.headers.get_list("set-cookie") if value.isascii()]
+        if headers:
+            self.cookies.extract_cookies(httpx.Response(200, headers=headers, request=httpx.Request("GET", url)))
 
 
 def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
@@ -96,44 +101,59 @@ class Downloader:
 
     @asynccontextmanager
     async def get(
-        self, url: httpx.URL, budget: PageBudget, api_headers: Mapping[str, str] | None = None
+        self, url: httpx.URL, budget: PageBudget, session: PageSession, api_headers: Mapping[str, str] | None = None
     ) -> AsyncIterator[SiteResponse]:
-        """The body counts against the limits until the block ends."""
-        async with self._capacity.download(budget.priority), AsyncExitStack() as held:
-            try:
-                async with budget.spending():
-                    response = await self._ask(url, api_headers, held)
-            except TimeoutError:
-                raise PageError(f"The site took more than {round(budget.seconds, 1):g} s.") from None
-            except httpx.ProxyError as error:
-                raise PageError(f"The upstream proxy refused the request: {one_line(str(error))}") from error
-            except (httpx.HTTPError, OSError) as error:
-                raise PageError(f"The connection failed: {one_line(str(error)) or type(error).__name__}") from error
-            yield response
+        """Make one request. Its body counts against the limits until the block ends.
 
-    async def _ask(self, url: httpx.URL, api_headers: Mapping[str, str] | None, held: AsyncExitStack) -> SiteResponse:
+        A page that is too large or too slow comes back cut. TimeoutError means that the session's time is used up.
+        """
+        async with self._capacity.download(budget.priority, session.purpose):
+            transfer = Transfer(url, session.purpose, self._capacity.held_bytes, self._max_bytes)
+            try:
+                await self._transfer_in_time(transfer, budget, session, api_headers)
+                yield transfer.response()
+            finally:
+                transfer.release()
+
+    async def _transfer_in_time(
+        self, transfer: Transfer, budget: PageBudget, session: PageSession, api_headers: Mapping[str, str] | None
+    ) -> None:
+        try:
+            async with session.time.spending(), budget.spending():
+                await self._ask(transfer, session, api_headers)
+        except TimeoutError:
+            if api_headers is None and len(transfer.body) >= _FEWEST_BYTES:
+                transfer.cut_by = "time"
+            else:
+                raise too_slow(budget) from None
+        except httpx.ProxyError as error:
+            raise PageError(f"The upstream proxy refused the request: {one_line(str(error))}") from error
+        except (httpx.HTTPError, OSError) as error:
+            raise PageError(f"The connection failed: {one_line(str(error)) or type(error).__name__}") from error
+
+    async def _ask(self, transfer: Transfer, session: PageSession, api_headers: Mapping[str, str] | None) -> None:
+        url = transfer.url
         proxy = self._route.proxy_for(url)
         addresses = await self._guard.addresses(url, proxied=proxy is not None)
         if any(address.is_loopback for address in addresses):
             proxy = None
-        headers = {**self._headers, **(api_headers or {})}
+        transfer.private = self._guard.is_exception(url, addresses)
+        headers = {**self._headers, **(session.cookie_header(url) if api_headers is None else api_headers)}
         async with self._transport(proxy) as transport:
             if proxy:
                 response = await transport.handle_async_request(httpx.Request("GET", url, headers=headers))
             else:
                 response = await _request_at(addresses, transport, url, headers)
             _check_for_challenge(response)
-            location = response.headers["location"] if response.has_redirect_location else ""
-            download = Download(str(url), b"")
-            if not location and (response.is_success or api_headers is not None):
-                download = await self._read(url, response, held)
-            elif (
-                response.status_code in _BLOCKED_STATUSES and "html" in response.headers.get("content-type", "").lower()
-            ):
+            session.take_cookies(url, response)
+            transfer.head = response
+            if response.has_redirect_location:
+                return
+            if response.is_success or api_headers is not None:
+                await transfer.read_body()
+            elif response.status_code in BLOCKED_STATUSES and "html" in transfer.media_type:
                 with suppress(PageError, httpx.HTTPError, TimeoutError):  # The status says enough without it.
-                    download = await asyncio.wait_for(self._read(url, response, held), _SECONDS_FOR_REFUSAL)
-        private = self._guard.is_exception(url, addresses)
-        return SiteResponse(response.status_code, response.headers, download, location, private)
+                    await asyncio.wait_for(transfer.read_body(), _SECONDS_FOR_REFUSAL)
 
     def _transport(self, proxy: str | None) -> httpx.AsyncHTTPTransport:
         """A bare transport keeps no cookies, and a new one shares no connection between names on one address."""
@@ -143,28 +163,12 @@ class Downloader:
             message = "The upstream proxy cannot be used. It must be http(s)://, or socks5:// with socksio installed."
             raise PageError(message, "unavailable") from None
 
-    async def _read(self, url: httpx.URL, response: httpx.Response, held: AsyncExitStack) -> Download:
-        media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if media_type.startswith(("image/", "audio/", "video/", "font/")) and not media_type.endswith("+xml"):
-            raise PageError(f"The page is {one_line(media_type, 80)}, which has no text.", "unsupported_content_type")
-        if int(response.headers.get("content-length", 0)) > self._max_bytes:
-            raise too_large(self._max_bytes)
-        body = bytearray()
-        try:
-            async for chunk in response.aiter_raw():
-                body += chunk
-                self._capacity.held_bytes += len(chunk)
-                if len(body) > self._max_bytes:
-                    raise too_large(self._max_bytes)
-                if self._capacity.held_bytes > max(MAX_HELD_BYTES, self._max_bytes):
-                    raise PageError("Too many large pages are being read at once. Try again.", "too_many_requests")
-        finally:
-            held.callback(self._release, len(body))
-        compression = response.headers.get("content-encoding", "").strip().lower()
-        return Download(str(url), bytes(body), media_type, response.charset_encoding or "", compression)
 
-    def _release(self, size: int) -> None:
-        self._capacity.held_bytes -= size
+def too_slow(budget: PageBudget) -> Exception:
+    """Return the error for a download that ran out of time: its site's, or else that of the whole fetch."""
+    if budget.spent < budget.seconds:
+        return TimeoutError()
+    return PageError(f"The site took more than {round(budget.seconds, 1):g} s.")
 
 
 async def _request_at(

@@ -1,6 +1,5 @@
 """Where a page comes from: the cache, a site reader or the page itself."""
 
-import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +28,7 @@ class PageLoader:
         self._config, self._store = config, store
         self._readers = sites.readers(config, store)
         self.scope = _scope(config)
-        self._loads: SingleFlight[LoadedPage] = SingleFlight()
+        self._loads: SingleFlight[tuple[LoadedPage, str]] = SingleFlight()
 
     async def get(self, text: str, page_request: PageRequest) -> tuple[LoadedPage, bool]:
         """The page, and whether it came from the cache."""
@@ -41,8 +40,15 @@ class PageLoader:
         if loaded := await self._cached(url, page_request):
             return loaded, True
         key = (str(url), page_request.filters, page_request.searching)
-        async with asyncio.timeout(self._config.fetch.timeout):
-            return await self._loads.share(key, lambda: self._load(url, page_request)), False
+        query = page_request.budget.query
+
+        async def load() -> tuple[LoadedPage, str]:
+            return await self._load(url, page_request), query
+
+        loaded, loaded_for = await self._loads.share(key, load)
+        if loaded.page.is_abridged and loaded_for != query:  # It holds the parts that another search wanted.
+            loaded = await self._load(url, page_request)
+        return loaded, False
 
     def batch_reader(self, url: httpx.URL) -> SiteReader | None:
         return next((each for each in self._readers if each.in_search == "if refused" and each.claims(url)), None)
@@ -61,10 +67,10 @@ class PageLoader:
         return pages
 
     async def _load(self, url: httpx.URL, page_request: PageRequest) -> LoadedPage:
-        reader_failure = ""
+        reader_failure = warning = ""
 
         async def by_reader(at: httpx.URL) -> Page | None:
-            nonlocal reader_failure
+            nonlocal reader_failure, warning
             for reader in (each for each in self._readers if each.claims(at)):
                 if page_request.searching and reader.in_search != "first":
                     reader_failure = reader_failure or (_NOT_ASKED if reader.in_search == "never" else "")
@@ -74,6 +80,8 @@ class PageLoader:
                     page = await reader.read(at, reader_request)
                 except PageError as error:
                     reader_failure = _failure(reader, error)
+                    # A rewrite's cause may name the page's host, which the log must not hold.
+                    warning = reader_failure if reader.is_built_in else f"{reader.name} failed."
                     continue
                 finally:
                     page_request.private |= reader_request.private
@@ -89,7 +97,7 @@ class PageLoader:
                 raise
             raise type(error)(f"{error} {reader_failure}", error.code) from None
         if reader_failure not in ("", _NOT_ASKED):
-            logger.warning("websearch: %s The plain page was read instead.", reader_failure)
+            logger.warning("websearch: %s The plain page was read instead.", warning)
         loaded = LoadedPage(replace(page, private=page_request.private), tuple(page_request.urls), reader_failure)
         await self._keep(url, loaded, page_request)
         return loaded
@@ -99,10 +107,14 @@ class PageLoader:
         loaded = LoadedPage.unpacked(packed) if packed else None
         if not loaded or (loaded.reader_failure and not page_request.searching):  # The reader may serve now.
             return None
+        if loaded.page.is_abridged and page_request.searching:  # The query's words may be in what is missing.
+            return None
         return None if any(page_request.objection(httpx.URL(each)) for each in loaded.urls) else loaded
 
     async def _keep(self, url: httpx.URL, loaded: LoadedPage, page_request: PageRequest) -> None:
-        if seconds := self._config.search.cache_seconds:
+        seconds = self._config.search.cache_seconds
+        # The part that a fetch got is kept, so that reading on by offset finds the same text.
+        if seconds and not (loaded.page.is_abridged and page_request.searching):
             await self._store.put(
                 _PAGES, self._key(url), loaded.packed(), seconds, loaded.page.private, page_request.hide
             )

@@ -6,6 +6,8 @@ from websearch.common import jsons
 from websearch.extract.model import Page
 from websearch.fetch.excerpt import Excerpt
 
+_PAGE_FIELDS = {"title": str, "date": str, "private": bool, "anchors": dict, "notice": str, "is_abridged": bool}
+
 
 @dataclass(frozen=True)
 class FetchResult:
@@ -36,7 +38,7 @@ class LoadedPage:
     def packed(self) -> bytes:
         """Return a line of JSON and then the text, which is too long to be worth escaping."""
         page = self.page
-        head = [page.title, page.date, page.private, page.anchors, page.notice, self.reader_failure, *self.urls]
+        head = [{name: getattr(page, name) for name in _PAGE_FIELDS}, self.reader_failure, *self.urls]
         return f"{jsons.encode(head)}\n{page.text}".encode()
 
     @classmethod
@@ -44,8 +46,7 @@ class LoadedPage:
         """Return None for what another release packed in another way."""
         head, _, text = data.decode(errors="replace").partition("\n")
         match jsons.loads(head):
-            case [str(title), str(date), bool(private), dict(anchors), str(notice), str(reader_failure), *urls]:
-                if urls and all(isinstance(url, str) for url in urls):
-                    page = Page(text, title, date, private=private, anchors=anchors, notice=notice)
-                    return cls(page, tuple(urls), reader_failure)
+            case [dict(fields), str(reader_failure), *urls] if urls and all(isinstance(url, str) for url in urls):
+                if {name: type(value) for name, value in fields.items()} == _PAGE_FIELDS:
+                    return cls(Page(text, **fields), tuple(urls), reader_failure)
         return None

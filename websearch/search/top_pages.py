@@ -24,6 +24,7 @@ _PICKING_SHARE, _SPARE_SHARE = 0.1, 0.02  # Of the time for reading, at its end.
 _WITH_STAND_INS = 1.5  # What a result and those that are read in its place may take together, in sites' times.
 _LATE = "There was no time left to read the page: the proxy is busy, or search.timeout is short."
 _UNRANKED = "The page was read, but its passages could not be ranked."
+_LONG_PAGE_SECONDS = 0.3  # In a worker.
 _GATHERING_SECONDS = 0.3  # How long a refusal waits to learn how the site's other pages fare.
 
 
@@ -47,6 +48,7 @@ class TopPages:
         self._indexes: dict[int, PageIndex] = {}
         self._chars_left = MAX_RANKED_CHARS
         self._unread: dict[int, str] = {}
+        self._budgets: dict[int, PageBudget] = {}  # Of the page that is being read in each place.
         self._stand_ins = iter(range(limits.pages, len(hits)))
 
     @property
@@ -77,18 +79,27 @@ class TopPages:
         places = sorted({*top, *self._pages})
         self._unread = dict.fromkeys(places, _LATE)
 
-        def left() -> float:
-            return (min(enough, last_moment) if self._indexes else last_moment) - time.monotonic()
-
         async with asyncio.TaskGroup() as tasks:
             reading = {
-                tasks.create_task(self._index(place, place) if place in self._pages else self._fill(place))
-                for place in (places if left() > 0 else ())
+                tasks.create_task(self._index(place, place) if place in self._pages else self._fill(place)): place
+                for place in (places if time.monotonic() < last_moment else ())
             }
-            while reading and left() > 0:
-                _, reading = await asyncio.wait(reading, timeout=left(), return_when=asyncio.FIRST_COMPLETED)
+            while reading and time.monotonic() < last_moment:
+                until = min(enough, last_moment) if self._indexes else last_moment
+                if time.monotonic() >= until:
+                    # A long page that a worker has been busy with is not waiting in a crowd, and is worth its time.
+                    for task in [task for task, place in reading.items() if not self._has_long_page(place)]:
+                        task.cancel()
+                    until = last_moment
+                done, _ = await asyncio.wait(
+                    reading, timeout=until - time.monotonic(), return_when=asyncio.FIRST_COMPLETED
+                )
+                reading = {task: place for task, place in reading.items() if task not in done}
             for task in reading:
                 task.cancel()
+
+    def _has_long_page(self, place: int) -> bool:
+        return place in self._budgets and self._budgets[place].extraction.spent > _LONG_PAGE_SECONDS
 
     async def _fill(self, place: int) -> None:
         """Read the result in that place, or else the next that nobody has tried."""
@@ -96,7 +107,9 @@ class TopPages:
         left = self._limits.site_seconds * _WITH_STAND_INS
         while number is not None and number not in self._pages:
             self._unread[number] = _LATE
-            budget = PageBudget(min(left, self._limits.site_seconds), place)
+            words = f"{self._query.text} {self._query.keywords}"
+            budget = PageBudget(min(left, self._limits.site_seconds), place, self._limits.deadline, words)
+            self._budgets[place] = budget
             page = await self._batch.read(self._hits[number].url, budget)
             if isinstance(page, PageError):
                 self._unread[number] = str(page)

@@ -17,6 +17,7 @@ from websearch.extract.html.tree import (
     element,
     innermost,
     link_size,
+    once_each,
     select,
     size,
     text_of,
@@ -213,9 +214,10 @@ def _is_section(part: LexborNode, branch: LexborNode) -> bool:
 
 
 def _drop_buttons(body: LexborNode) -> None:
+    has_own_text = once_each(lambda node: bool(node.text(deep=False).strip()))
     for button in body.css("button"):
         parent = button.parent
-        in_text = parent and (parent.tag in HEADINGS or parent.text(deep=False).strip())
+        in_text = parent and (parent.tag in HEADINGS or has_own_text(parent))
         if (
             not in_text
             and len(text := text_of(button)) < 25
@@ -228,9 +230,11 @@ def _drop_buttons(body: LexborNode) -> None:
 def _drop_repeated_actions(body: LexborNode) -> None:
     """Such as "Reply" and "Share" under each post."""
     actions = defaultdict(list)
+    has_own_words = once_each(lambda node: bool(re.search(r"\w", node.text(deep=False))))
     for link in body.css("a"):
-        if _ACTION.fullmatch(text := link.text(strip=True)[:40]) and (parent := link.parent):
-            is_in_text = parent.tag in ("td", "dt", "code", *HEADINGS) or re.search(r"\w", parent.text(deep=False))
+        text, parent = link.text(strip=True)[:40], link.parent
+        if parent and _ACTION.fullmatch(text):
+            is_in_text = parent.tag in ("td", "dt", "code", *HEADINGS) or has_own_words(parent)
             if not (is_in_text or link.css_first("code")):
                 actions[text].append(link)
     for links in actions.values():

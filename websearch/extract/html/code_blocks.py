@@ -12,7 +12,9 @@ from websearch.extract.html.tree import (
     children,
     drop,
     element,
+    is_only_child,
     neighbour,
+    rows_of,
     select,
     size,
     text_of,
@@ -33,8 +35,12 @@ _POPUP_NAME = re.compile(r"\b(?:popup-container|tooltip-?(?:text|content)|copy-?
 _CODE_NAME = re.compile(r"\b(?:code|source|fragment|highlight|syntax\w*|cm-content|view-lines|line-contents?)\b")
 # Not Sphinx's `highlight-NAME`: it puts a project's default language on shell commands and output too.
 _LANGUAGE = re.compile(r"(?<!\S)(?:language-|lang-|highlight-source-|brush:\s*)([\w+#-]+)")
+_LANGUAGE_NAME = re.compile(r"[\w+#-]{1,20}")
 _NO_LANGUAGES = ("default", "none", "text", "plaintext", "undefined", "auto", "container", "wrapper")
 _BARE_LINES = ".line, .cm-line, .view-line, .code-line, .token-line, .CodeMirror-line"
+_MAYBE_LISTINGS = (
+    ":is(code, tt, samp):has(br), code:has(> div, > .line), code[class*=block], code[style*=pre], .CodeMirror-code"
+)
 _DIGITS = re.compile(r"[\d\s.:|]*")
 
 
@@ -52,7 +58,7 @@ def repair_code_blocks(body: LexborNode) -> None:
 
 def _from_table(table: LexborNode) -> None:
     """Numbers in the first cells and code in the last: a row for each line, or one row for all."""
-    rows = [row for group in children(table) for row in children(group) if row.tag == "tr"]
+    rows = rows_of(table)
     if not rows or len(cells := children(rows[0])) < 2 or not _DIGITS.fullmatch(cells[0].text()):
         return
     number, code = cells[0], cells[-1]
@@ -73,7 +79,7 @@ def _from_table(table: LexborNode) -> None:
 def _from_bare_lines(body: LexborNode) -> None:
     parents = (line.parent for line in select(body, _BARE_LINES) if line.tag in ("div", "pre"))
     holders = {parent.mem_id: parent for parent in parents if parent and _CODE_NAME.search(_names(parent))}
-    for node in select(body, "code:has(> br, > div, > .line), code[class*=block], code[style*=pre], .CodeMirror-code"):
+    for node in select(body, _MAYBE_LISTINGS):
         if node.css_first("br, div, .line") or "\n" in node.text().strip():
             holders[node.mem_id] = node
     for node in body.css("div[style*=monospace][style*=white-space]"):
@@ -86,7 +92,8 @@ def _from_bare_lines(body: LexborNode) -> None:
 
 
 def _repair(pre: LexborNode) -> None:
-    language, label = _language(pre), _take_labels(pre)
+    language = _language(pre)
+    label = _take_labels(pre) if children(pre) else ""
     if re.fullmatch(r"[\w+#-]{1,12}", label):
         language = language or label.lower()
     elif label:
@@ -94,7 +101,7 @@ def _repair(pre: LexborNode) -> None:
     code = _code_of(pre)
     _drop_numbers_beside(pre, code.strip("\n").count("\n") + 1)
     if code.strip():
-        pre.replace_with(_listing(pre, code, language))
+        pre.replace_with(_listing(pre, code, language), move=True)
     else:
         drop(pre)
 
@@ -121,6 +128,11 @@ def _take_labels(pre: LexborNode) -> str:
 
 
 def _code_of(holder: LexborNode) -> str:
+    code = _code_in_markup(holder) if children(holder) else holder.text()
+    return code.replace("\xa0", " ").replace("\u200b", "")
+
+
+def _code_in_markup(holder: LexborNode) -> str:
     for node in select(holder, _MAYBE_EXTRAS):
         if node.mem_id != holder.mem_id and _is_extra(node):
             drop(node)
@@ -132,7 +144,7 @@ def _code_of(holder: LexborNode) -> str:
     code = _with_line_breaks(holder.text())
     if numbers := _unmarked_numbers(holder, code):
         code = "\n".join(line.lstrip()[len(number) :] for line, number in zip(code.split("\n"), numbers, strict=True))
-    return code.replace("\xa0", " ").replace("\u200b", "")
+    return code
 
 
 def _is_extra(node: LexborNode) -> bool:
@@ -150,7 +162,7 @@ def _lines(holder: LexborNode) -> list[LexborNode]:
     for node in select(holder, _MAYBE_LINES):
         is_named = _LINE_NAME.search(_names(node)) or "data-line" in node.attrs or node.tag in ("tr", "li")
         is_block = node.tag in _BLOCK_TAGS or _LINE_STYLE.search(attribute(node, "style"))
-        is_cell = node.tag == "div" and (parent := node.parent) and parent.tag == "td" and len(children(parent)) == 1
+        is_cell = node.tag == "div" and node.parent and node.parent.tag == "td" and is_only_child(node)
         if node.mem_id != holder.mem_id and not is_cell and (is_named or (is_block and node.text())):
             lines.append(node)
     if lines or "\n" in holder.text().strip():
@@ -188,7 +200,7 @@ def _drop_numbers_beside(pre: LexborNode, lines: int) -> None:
     for node in filter(None, (pre, pre.parent)):
         for other in (neighbour(node, "prev"), neighbour(node, "next")):
             # Output that follows its program may count too, so only a gutter's name or place gives it away.
-            if other and (_GUTTER_NAME.search(_names(other)) or (lines > 1 and other.tag in ("div", "span", "ul"))):
+            if other and ((lines > 1 and other.tag in ("div", "span", "ul")) or _GUTTER_NAME.search(_names(other))):
                 digits = "".join(other.text().split())
                 if digits == numbers and (not other.css_first("pre") or other != neighbour(node, "next")):
                     drop(other)
@@ -197,9 +209,12 @@ def _drop_numbers_beside(pre: LexborNode, lines: int) -> None:
 def _language(node: LexborNode) -> str:
     near = [node.css_first("code"), node, node.parent, node.parent and node.parent.parent]
     for each in filter(None, near):
-        named = _LANGUAGE.search(attribute(each, "class"))
-        language = attribute(each, "data-language") or attribute(each, "data-lang") or (named[1] if named else "")
-        if re.fullmatch(r"[\w+#-]{1,20}", language):
+        attributes = each.attributes
+        language = attributes.get("data-language") or attributes.get("data-lang")
+        if not language:
+            named = _LANGUAGE.search(attributes.get("class") or "")
+            language = named[1] if named else ""
+        if language and _LANGUAGE_NAME.fullmatch(language):
             return "" if language in _NO_LANGUAGES else language
     return ""
 
@@ -208,7 +223,11 @@ def _listing(beside: LexborNode, code: str, language: str) -> LexborNode:
     pre, inner = beside.parser.create_node("pre"), element(beside, "code", code.strip("\n"))
     if language:
         inner.attrs["class"] = f"language-{language}"
-    pre.insert_child(inner)
+    # The highlighter's elements go, so the listing answers to their ids.
+    names = [node.id or attribute(node, "name") for node in select(beside, "[id], a[name]")]
+    if names:
+        pre.attrs["id"] = " ".join(names)
+    pre.insert_child(inner, move=True)
     return pre
 
 

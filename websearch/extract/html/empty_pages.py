@@ -1,4 +1,4 @@
-"""A page that is not the page: a bot challenge, or a shell that scripts would fill."""
+"""A page that is not the page: a bot challenge, a sign-in form, an error message, or a shell for scripts."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from websearch.common import jsons
+from websearch.common.text import one_line
 from websearch.extract.html.tree import attribute, select, size
-from websearch.extract.model import PageError, challenged
+from websearch.extract.model import PageError, challenged, needs_sign_in
 
 CHALLENGE_CHARS = 2000  # Anubis explains itself at length.
 SHELL_CHARS = 300
@@ -51,6 +52,24 @@ NEEDS_SCRIPTS = re.compile(
 )
 _WAITING = re.compile(
     r"^\W*(?:loading|please wait|加载中|正在加载|読み込み中)\b[^\n]{0,40}$", re.IGNORECASE | re.MULTILINE
+)
+_SIGN_IN = r"(?:log|sign)[ -]?(?:in|on)"
+_ASKS_TO_SIGN_IN = re.compile(
+    rf"^\W*(?:(?:please|you (?:must|need to|have to)) (?:be )?(?:{_SIGN_IN}|(?:logged|signed)[ -]in)"
+    rf"|{_SIGN_IN}(?: or \w+(?: up)?)? to (?:continue|view|see|read|access)|(?:{_SIGN_IN}|authentication) required)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SIGN_IN_TITLE = re.compile(rf"\b{_SIGN_IN}\b|anmeld|connexion|登录|ログイン|로그인", re.IGNORECASE)
+_NEEDS_COOKIES = re.compile(
+    r"^\W*(?:please enable cookies|cookies (?:are|must be) (?:disabled|required|enabled))", re.IGNORECASE | re.MULTILINE
+)
+_ERROR_TITLE = re.compile(
+    r"\W*(?:(?:error )?(?:40[134]|50[023])\W*)?(?:(?:page |file )?not found|access denied|forbidden"
+    r"|service (?:temporarily )?unavailable|internal server error|bad gateway|too many requests)\W*(?:\s[-|–—·]\s.*)?",
+    re.IGNORECASE,
+)
+_SKIP_LINK = re.compile(
+    r"\b(?:skip|jump) to (?:the )?(?:main )?(?:content|navigation|search|main|footer)", re.IGNORECASE
 )
 _MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #swagger-ui, app-root, redoc, [ng-view]"
 _SUMMARIES = "meta[name=description i], meta[property='og:description']"
@@ -94,13 +113,30 @@ class SparsePage:
             parts += _articles_in(jsons.loads(_data_of(node), strict=False), "ld+json" in attribute(node, "type"))
         return "".join(f"<div>{part}</div>" for part in dict.fromkeys(parts))
 
+    def refuse_placeholder(self, title: str, text: str, has_password_field: bool) -> None:
+        """Raise PageError if all that the page says is why the real one is not shown."""
+        if not _says_little(text):
+            return
+        prose = _prose(text)
+        if has_password_field and (_SIGN_IN_TITLE.search(title) or not _has_sentence(prose)):
+            raise needs_sign_in()
+        if _ASKS_TO_SIGN_IN.search(prose) and not _has_sentence(_without_lines(prose, _ASKS_TO_SIGN_IN)):
+            raise needs_sign_in()
+        if _NEEDS_COOKIES.search(prose) and not _has_sentence(_without_lines(prose, _NEEDS_COOKIES)):
+            raise PageError("The page needs cookies that only a browser would have. Use another source.")
+        if _ERROR_TITLE.fullmatch(title[:200]):
+            raise PageError(f'The site sent an error message in place of the page: "{one_line(title, 80)}".')
+
     def text_or_summary(self, text: str) -> str:
         """`text`, unless it only stands in for the page. Then the excerpt in its head, or an error."""
-        if len(prose := _prose(text)) > SHELL_CHARS or "```" in text or len(text) > CHALLENGE_CHARS:
+        if not _says_little(text):
             return text
+        if not re.search(r"\w", _SKIP_LINK.sub("", text)) and _SKIP_LINK.search(text):
+            text = ""
+        prose = _prose(text)
         lines = [line for line in prose.split("\n") if re.search(r"\w", line)]
         own = [line for line in lines if not (line[0] == "#" or _WAITING.match(line) or NEEDS_SCRIPTS.search(line))]
-        if any(len(line) > 60 or line.rstrip()[-1] in ".。" for line in own):
+        if _has_sentence("\n".join(own)):
             return text
         awaits_scripts = self._awaits_scripts(text)
         summary = max((attribute(node, "content").strip() for node in self._root.css(_SUMMARIES)), key=len, default="")
@@ -122,6 +158,18 @@ def _data_of(node: LexborNode) -> str:
     if "json" in attribute(node, "type"):
         return node.text()
     return attribute(node, "data-preloaded") or attribute(node, "data-page")
+
+
+def _says_little(text: str) -> bool:
+    return len(text) <= CHALLENGE_CHARS and "```" not in text and len(_prose(text)) <= SHELL_CHARS
+
+
+def _has_sentence(prose: str) -> bool:
+    return any(len(line) > 60 or line.rstrip().endswith((".", "。")) for line in prose.split("\n"))
+
+
+def _without_lines(prose: str, pattern: re.Pattern[str]) -> str:
+    return "\n".join(line for line in prose.split("\n") if not pattern.search(line))
 
 
 def _prose(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What a page says about itself: its title, date, base and refresh."""
+"""What a page says about itself: its title, base and refresh."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ PROMPT_SECONDS = 1
 STUB_SECONDS = 10
 STUB_CHARS = 1000
 
-_DATES = "meta[property='article:published_time'], meta[itemprop=datePublished], meta[name=date], article time"
 _REFRESH = re.compile(r"\s*(?=[\d.])(\d*+)[\d.]*+(?=[\s;,])\s*[;,]?\s*(?:url\s*=\s*)?(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -32,13 +31,6 @@ class Refresh:
 def title_of(document: LexborHTMLParser) -> str:
     title = document.css_first("head > title, body > title") or document.css_first("h1")
     return title.text() if title else ""
-
-
-def date_of(document: LexborHTMLParser) -> str:
-    for node in document.css(_DATES):
-        if date := re.match(r"\d{4}-\d\d-\d\d", attribute(node, "content") or attribute(node, "datetime")):
-            return date[0]
-    return ""
 
 
 def base_of(document: LexborHTMLParser, url: str) -> str:

@@ -1,9 +1,11 @@
 """Parsing within a limit on nesting, and small operations on the tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import TypeVar
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from websearch.extract.model import PageError
 
@@ -12,7 +14,7 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 _STRETCH_TAGS = 4000
 _STRETCH = re.compile(f"(?:[^<]*+<){{1,{_STRETCH_TAGS}}}+")
-_TEMPLATE = re.compile(r"(?<=[</])template\b", re.IGNORECASE)
+_TEMPLATE = re.compile(r"<(/?)(?i:template)\b")
 # A browser skips a `<noscript>`. Read as markup, a frame left open in it would swallow the rest of the page.
 _OPEN_FRAME = re.compile(r"<noscript>\s*<iframe[^<>]*>\s*</noscript>")
 # Unlike other templates, this kind is shown.
@@ -20,19 +22,23 @@ _SHADOW_ROOT = re.compile(r"<template( shadowroot(?:[^<]++|<(?!/?template))*+)</
 _TOO_DEEP = "*>" * MAX_DEPTH + ":first-child"
 _CAPITAL = re.compile("(?<=[a-z0-9])(?=[A-Z])")
 
+_Result = TypeVar("_Result")
+
 
 def parse(html: str) -> LexborHTMLParser:
     html = _SHADOW_ROOT.sub(r"<div\1</div>", _OPEN_FRAME.sub("", html))
-    if html.count("<") > 3 * _STRETCH_TAGS:
-        _refuse_early(_TEMPLATE.sub("object", html))  # Selectors do not look into a template.
+    refuse_deep_nesting(html)
     return _parse_within_limit(html)
 
 
-def _refuse_early(html: str) -> None:
+def refuse_deep_nesting(html: str) -> None:
     """Parsing takes time in the square of the depth, so a long page is first tried in short stretches."""
+    if html.count("<") <= 3 * _STRETCH_TAGS:
+        return
+    html = _TEMPLATE.sub(r"<\1object", html)  # Selectors do not look into a template.
     at = left_open = 0
     while stretch := _STRETCH.match(html, at):
-        at, document = stretch.end(), LexborHTMLParser(stretch[0])
+        at, document = stretch.end(), _parse(stretch[0])
         node = document.body
         while node := node and node.last_child:
             left_open += 1
@@ -42,9 +48,15 @@ def _refuse_early(html: str) -> None:
 
 
 def _parse_within_limit(html: str) -> LexborHTMLParser:
-    if (document := LexborHTMLParser(html)).css_first(_TOO_DEEP):
+    document = _parse(html)
+    if document.css_first(_TOO_DEEP):
         raise PageError(f"The page's HTML is nested more than {MAX_DEPTH:,} levels deep.", "unsupported_content_type")
     return document
+
+
+def _parse(html: str) -> LexborHTMLParser:
+    # With events, each option of a `<select>` makes the parser look at all the others.
+    return LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def select(root: LexborNode, selectors: str) -> list[LexborNode]:
@@ -56,6 +68,7 @@ def attribute(node: LexborNode, name: str) -> str:
     return node.attrs.get(name) or ""
 
 
+@lru_cache(4096)
 def words_of(names: str) -> str:
     """Class names in lower case, with `-` between the words of each, whatever its style."""
     return _CAPITAL.sub("-", names).lower().replace("_", "-")
@@ -69,12 +82,35 @@ def size(node: LexborNode) -> int:
     return len(node.text(strip=True))
 
 
+def once_each(measure: Callable[[LexborNode], _Result]) -> Callable[[LexborNode], _Result]:
+    """Return `measure` with a memory, for a loop that would measure one parent again for each of its children."""
+    known: dict[int, _Result] = {}
+
+    def remembered(node: LexborNode) -> _Result:
+        if node.mem_id not in known:
+            known[node.mem_id] = measure(node)
+        return known[node.mem_id]
+
+    return remembered
+
+
 def link_size(node: LexborNode) -> int:
     return sum(map(size, node.css("a[href]")))
 
 
 def children(node: LexborNode) -> list[LexborNode]:
     return [child for child in node.iter() if child.is_element_node]
+
+
+def rows_of(table: LexborNode) -> list[LexborNode]:
+    """Return a table's own rows, without those of tables in it."""
+    return [row for group in children(table) for row in children(group) if row.tag == "tr"]
+
+
+def is_only_child(node: LexborNode) -> bool:
+    """Whether no other element has the same parent. It does not look at all of them."""
+    others = (other for other in node.parent.iter() if other.is_element_node) if node.parent else ()
+    return all(other.mem_id == node.mem_id for other in others)
 
 
 def innermost(node: LexborNode) -> LexborNode:
@@ -107,3 +143,9 @@ def element(beside: LexborNode, tag: str, text: str) -> LexborNode:
 def drop(node: LexborNode) -> None:
     """Its descendants stay valid, since they may be in a list that is being worked through."""
     node.decompose(recursive=False)
+
+
+def drop_all(root: LexborNode, selectors: str) -> None:
+    """This walks the tree once, where `strip_tags` does so for each tag."""
+    for node in select(root, selectors):
+        drop(node)

@@ -12,7 +12,7 @@ import httpx
 
 from websearch.common import jsons
 from websearch.common.compression import CompressionError, Decompressor
-from websearch.extract.model import Download, Page, PageError
+from websearch.extract.model import Download, Page, PageError, too_large
 from websearch.fetch.page_request import PageRequest
 from websearch.store import Shelf, Store, key_of
 
@@ -61,6 +61,8 @@ class Pause:
 
 
 def json_in(download: Download, page_request: PageRequest) -> Any:
+    if download.cut_by:
+        raise too_large(page_request.config.fetch.max_bytes)
     try:
         return jsons.loads(Decompressor(download.compression, page_request.config.fetch.max_bytes).whole(download.body))
     except CompressionError as error:

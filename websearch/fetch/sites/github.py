@@ -1,21 +1,24 @@
 """Files, issues, pull requests and releases on GitHub. `fetch.github_token` goes to its REST API alone."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 import httpx
 
 from websearch.common import hosts, jsons
+from websearch.common.fences import fenced
 from websearch.common.redaction import Redactor
 from websearch.common.retry_after import asked_wait
-from websearch.common.text import counted, one_line, printable
-from websearch.extract.model import Page, PageError
-from websearch.fetch.download import SiteResponse, parse_url, status_of
+from websearch.common.text import counted, one_line
+from websearch.extract.model import Download, Page, PageError
+from websearch.fetch.download import parse_url
 from websearch.fetch.page_request import PageRequest
 from websearch.fetch.sites.base import Pause, SiteReader, facts, json_in
+from websearch.fetch.transfer import SiteResponse, status_of
 from websearch.store import Store
 
 NAME = "GitHub's API"
@@ -25,6 +28,12 @@ _UNSTATED_PAUSE_SECONDS = 60  # What GitHub asks for when it names no time.
 MAX_PAGES = 10  # Of each kind of comment.
 _PER_PAGE = 100
 _HUNK_LINES = 4
+_MAX_REF_SEGMENTS = 5
+_SECONDARY_LIMIT = re.compile("secondary rate limit|abuse detection", re.IGNORECASE)
+
+
+class GitHubNotFoundError(PageError):
+    """The API has no such thing, or does not show it to this token."""
 
 
 class GitHubApi:
@@ -42,9 +51,14 @@ class GitHubApi:
         if response.status == 200:
             return response
         await self._pause.check()
-        said = one_line(self._redactor.error(jsons.text_at(json_in(response.download, page_request), "message")), 200)
+        message = jsons.text_at(json_in(response.download, page_request), "message")
+        if _SECONDARY_LIMIT.search(message):  # It may come with calls left, and with no time to wait.
+            await self._pause.begin(_UNSTATED_PAUSE_SECONDS)
+            await self._pause.check()
+        said = one_line(self._redactor.error(message), 200)
         cure = " Check fetch.github_token." if response.status == 401 and self.has_token else ""
-        raise PageError(f"It answered {status_of(response.status)}{f' ({said})' if said else ''}.{cure}")
+        kind = GitHubNotFoundError if response.status == 404 else PageError
+        raise kind(f"It answered {status_of(response.status)}{f' ({said})' if said else ''}.{cure}")
 
     async def get(self, path: str, page_request: PageRequest) -> jsons.Json:
         """An issue or a release."""
@@ -106,11 +120,30 @@ class GitHubFiles(GitHubReader):
         except PageError:
             if page_request.searching or not self._api.has_token:
                 raise
-            # The repository may be private.
-            contents = f"{repository}/contents/{path}?{httpx.QueryParams(ref=unquote(ref))}"
-            response = await self._api.call(contents, page_request, "application/vnd.github.raw+json")
+            response = await self._private_file(repository, f"{ref}/{path}", page_request)
             page = await page_request.extract(replace(response.download, media_type="text/plain"))
         return replace(page, title=one_line(f"{repository}: {unquote(path)}", 200))
+
+    async def _private_file(self, repository: str, ref_and_path: str, page_request: PageRequest) -> SiteResponse:
+        """The URL does not show where a ref with slashes ends, and the API must be told, so longer ones are tried."""
+        segments = re.sub("^refs/(?:heads|tags)/(?=[^/]+/)", "", ref_and_path).split("/")
+
+        async def ask(ref_segments: int) -> SiteResponse:
+            ref, path = "/".join(segments[:ref_segments]), "/".join(segments[ref_segments:])
+            contents = f"{repository}/contents/{path}?{httpx.QueryParams(ref=unquote(ref))}"
+            return await self._api.call(contents, page_request, "application/vnd.github.raw+json")
+
+        longest = min(len(segments) - 1, _MAX_REF_SEGMENTS)
+        for ref_segments in range(1, longest):
+            with suppress(GitHubNotFoundError):
+                return await ask(ref_segments)
+        return await ask(longest)
+
+
+class ThreadComment(NamedTuple):
+    time: str
+    text: str  # Its first line is a heading.
+    anchor: str  # Such as `issuecomment-1`.
 
 
 class GitHubIssues(GitHubReader):
@@ -125,20 +158,26 @@ class GitHubIssues(GitHubReader):
         lists = [f"issues/{number}/comments"] if issue.get("comments") else []
         if "pull_request" in issue:
             lists += [f"pulls/{number}/reviews", f"pulls/{number}/comments"]
-        comments: list[tuple[str, str]] = []
+        comments: list[ThreadComment] = []
         room, notice = page_request.config.fetch.max_bytes, ""
         try:
             for each in lists:
                 async for comment in self._listed(f"{repository}/{each}", page_request):
-                    if (room := room - len(text := _comment(comment))) < 0:
+                    text = _comment(comment)
+                    room -= len(text)
+                    if room < 0:
                         raise PageError("The thread is larger than fetch.max_bytes.")
-                    comments.append((_time(comment), text))
+                    anchor = jsons.text_at(comment, "html_url").partition("#")[2]
+                    comments.append(ThreadComment(_time(comment), text, anchor))
         except PageError as error:
             notice = f"[Some comments are missing. {error}]"
         title = one_line(jsons.text_at(issue, "title"), 200)
         parts = [f"# {title}", _summary(issue), notice, body_of(issue)]
-        parts += [text for _, text in sorted(comments, key=lambda comment: comment[0])]
-        return Page(printable("\n\n".join(filter(None, parts))), title, _time(issue)[:10])
+        comments.sort(key=lambda comment: comment.time)
+        parts += [comment.text for comment in comments]
+        date = max([_time(issue), *(comment.time for comment in comments)])[:10]
+        page = await _page(url, parts, title, date, page_request)
+        return replace(page, anchors=_anchors(page.text, comments))
 
     async def _listed(self, path: str, page_request: PageRequest) -> AsyncIterator[jsons.Json]:
         """One page after another, as GitHub asks."""
@@ -151,6 +190,26 @@ class GitHubIssues(GitHubReader):
             if 'rel="next"' not in response.headers.get("link", ""):
                 return
         raise PageError(f"Only the first {MAX_PAGES * _PER_PAGE:,} are read.")
+
+
+async def _page(url: httpx.URL, parts: Iterable[str], title: str, date: str, page_request: PageRequest) -> Page:
+    """Join the parts, and have a worker clean their text as it does any page's."""
+    text = "\n\n".join(filter(None, parts)).encode(errors="ignore").replace(b"\0", b"")
+    page = await page_request.extract(Download(str(url), text, "text/plain", "utf-8"))
+    return replace(page, title=title, date=date)
+
+
+def _anchors(text: str, comments: Iterable[ThreadComment]) -> dict[str, int]:
+    """Find each comment's heading in the thread's text, in which they stand in this order."""
+    anchors, offset = {}, 0
+    for comment in comments:
+        heading = comment.text.partition("\n")[0]
+        found = text.find(f"\n\n{heading}", offset) if heading else -1
+        if found >= 0:
+            offset = found + 2
+            if comment.anchor:
+                anchors[comment.anchor] = offset
+    return anchors
 
 
 def _summary(issue: jsons.Json) -> str:
@@ -181,8 +240,7 @@ def _comment(comment: jsons.Json) -> str:
 def _hunk(comment: jsons.Json) -> str:
     """The line that was commented on is the hunk's last."""
     lines = "\n".join(jsons.text_at(comment, "diff_hunk").splitlines()[-_HUNK_LINES:])
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", lines))])
-    return f"{fence}diff\n{lines}\n{fence}" if lines and not comment.get("in_reply_to_id") else ""
+    return fenced(lines, "diff") if lines and not comment.get("in_reply_to_id") else ""
 
 
 def _time(thing: jsons.Json) -> str:
@@ -200,10 +258,9 @@ class GitHubReleases(GitHubReader):
         release = await self._api.get(f"{asked['repository']}/releases/{which}", page_request)
         tag, date = jsons.text_at(release, "tag_name"), one_line(jsons.text_at(release, "published_at")[:10])
         title = one_line(jsons.text_at(release, "name") or tag, 200)
-        summary = facts(
-            f"Release {tag} {byline(release, 'author')}", date, "pre-release" * bool(release.get("prerelease"))
-        )
+        stage = "pre-release" if release.get("prerelease") else ""
+        summary = facts(f"Release {tag} {byline(release, 'author')}", date, stage)
         links = [jsons.text_at(asset, "browser_download_url") for asset in jsons.list_at(release, "assets")]
         files = "".join(f"\n- {one_line(link, 2000)}" for link in links if link)
         parts = (f"# {title}", one_line(summary), body_of(release), files and f"## Files\n{files}")
-        return Page(printable("\n\n".join(filter(None, parts))), title, date)
+        return await _page(url, parts, title, date, page_request)

@@ -12,9 +12,9 @@ import httpx
 from websearch.common import hosts, jsons
 from websearch.common.text import counted, one_line
 from websearch.extract.model import Download, Page, PageError
-from websearch.fetch.download import status_of
 from websearch.fetch.page_request import PageRequest
 from websearch.fetch.sites.base import Pause, SiteReader, facts, json_in
+from websearch.fetch.transfer import status_of
 from websearch.store import Store
 
 MAX_PAGES = 3  # Of 100 answers, for all questions of a batch together.
@@ -150,10 +150,12 @@ async def _page(url: httpx.URL, question: jsons.Json, answers: Sequence[jsons.Js
     parts = [f"<h1>{html.escape(title)}</h1><p>{html.escape(summary)}</p>{jsons.text_at(question, 'body')}"]
     for answer in own:
         heading = f"{'Accepted answer' if answer.get('is_accepted') else 'Answer'} {_standing(answer)}"
-        parts.append(f"<h2>{html.escape(heading)}</h2>{jsons.text_at(answer, 'body')}")
+        number = jsons.integer(answer.get("answer_id"))  # Links to an answer end in `#NUMBER` or `#answer-NUMBER`.
+        parts.append(f"<h2 id='{number} answer-{number}'>{html.escape(heading)}</h2>{jsons.text_at(answer, 'body')}")
     document = f"<main>{''.join(parts)}</main>".encode(errors="replace")
     page = await page_request.extract(Download(str(url), document, "text/html", "utf-8"))
-    return replace(page, title=title, date=_date(question))
+    dates = (_date(post, key) for post in (question, *own) for key in ("creation_date", "last_edit_date"))
+    return replace(page, title=title, date=max(dates))
 
 
 def _standing(post: jsons.Json) -> str:
@@ -161,6 +163,6 @@ def _standing(post: jsons.Json) -> str:
     return facts(f"by {author}", _date(post), f"score {jsons.integer(post.get('score')) or 0}")
 
 
-def _date(post: jsons.Json) -> str:
-    seconds = jsons.integer(post.get("creation_date")) or 0
+def _date(post: jsons.Json, key: str = "creation_date") -> str:
+    seconds = jsons.integer(post.get(key)) or 0
     return time.strftime("%Y-%m-%d", time.gmtime(seconds)) if 0 < seconds < 10**10 else ""
