@@ -43,25 +43,23 @@ class Admission:
                 client.error = "websearch serves loopback clients only"
                 logger.warning("websearch: refused %s; `allow_clients` would admit it", peer)
         elif ctx.options.websearch_launched:
+            # mitmproxy goes on after a hook's error, so the client is refused until it is known.
+            former_error, client.error = client.error, "websearch serves its own account only"
             account = await self._account_of(client)
+            if is_listed or account in (Account.OWN, Account.CHILD):
+                client.error = former_error
             if account is Account.OWN:
                 self._own.add(client.id)
-            elif not is_listed:
-                self._restrict(client, account)
+            elif account is Account.CHILD and not is_listed:
+                self._passed_on.add(client.id)
+            if account in _WARNINGS and not is_listed:
+                self._status.warn(_WARNINGS[account])
 
     async def _account_of(self, client: connection.Client) -> Account:
         ends = client.peername[:2], client.sockname[:2]
         if is_surely_own(*ends):
             return Account.OWN
         return await asyncio.get_running_loop().run_in_executor(self._lookups, account_of, *ends)
-
-    def _restrict(self, client: connection.Client, account: Account) -> None:
-        if account is Account.CHILD:
-            self._passed_on.add(client.id)
-        else:
-            client.error = "websearch serves its own account only"
-        if account in _WARNINGS:
-            self._status.warn(_WARNINGS[account])
 
     def client_disconnected(self, client: connection.Client) -> None:
         self._own.discard(client.id)

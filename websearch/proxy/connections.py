@@ -2,6 +2,7 @@
 
 import logging
 import re
+from datetime import UTC, datetime
 
 from mitmproxy import connection, ctx, http, tls
 from mitmproxy.proxy import layer, layers, mode_specs, server_hooks
@@ -10,7 +11,7 @@ from websearch import clients, dialects, side_requests
 from websearch.common.hosts import matches
 from websearch.common.text import one_line
 from websearch.proxy import listening
-from websearch.proxy.patches import sockets
+from websearch.proxy.patches import certstore, sockets
 from websearch.proxy.runtime import Runtime
 from websearch.proxy.status import Status
 
@@ -76,6 +77,9 @@ class Connections:
             is_listed = matches(hosts.skipped, host, port)
             cure = "it is in `skip_hosts`" if is_listed else "if it is a model provider, add it to `extra_hosts`"
             logger.info("websearch: %s is not watched and passes encrypted; %s", host, cure)
+
+    def tls_start_client(self, _: tls.TlsData) -> None:
+        certstore.forget_invalid(ctx.master.addons.get("tlsconfig").certstore, datetime.now(UTC))
 
     def tls_failed_client(self, data: tls.TlsData) -> None:
         address = data.context.server.address

@@ -161,7 +161,7 @@ class Week:
     def turn(self, gate=None):
         """One turn that searches and reads a page. With `gate`, its first attempt waits there in mid-reply."""
         query = unique()
-        page = self.pages.add(f"<h1>{query}</h1><p>The notes on {query} are by Amber Heron.</p>")
+        page = self.pages.add(f"<h1>{query}</h1><p>The notes on {query} are by Amber Heron: {fact(query)}.</p>")
         self.searxng.answer(results(hit(page, f"The release code is {fact(query)}.")), query)
         for attempt in range(1 + _RETRIES):
             first = Reply("Let me look.", search(query))
@@ -208,9 +208,10 @@ class Week:
             time.sleep(0.15)
         self.installed.install("2")
         eventually(lambda: self.turn() or time.sleep(0.1) or "the new code serves" in self.log.read_text())
+        self.work(5)
+        eventually(lambda: len(self.proxies()) == 1)  # The former process ends once its client pauses.
         self.work()
         self.lost_replies += self.retries - retries
-        eventually(lambda: len(self.proxies()) == 1)
         assert ask_proxy(self.url).version == "2"
 
     def jump_the_clock(self):

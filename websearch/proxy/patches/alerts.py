@@ -16,7 +16,7 @@ _ALERT = re.compile(r"TLS Error: .*? alert ([a-z ]+)")
 
 
 def install() -> None:
-    tls.ServerTLSLayer.receive_data = _receive_data  # type: ignore[method-assign]
+    tls.ServerTLSLayer.receive_data = _receive_data  # type: ignore[method-assign, assignment]
 
 
 def _receive_data(self: tls.ServerTLSLayer, data: bytes) -> CommandGenerator[None]:

@@ -14,13 +14,12 @@ from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http as core
 
-from websearch.common import jsons, limits
+from websearch.common import limits
 from websearch.common.compression import CompressionError, Decompressor
-from websearch.common.text import one_line
-from websearch.dialects.errors import error_message
 from websearch.proxy import marks
 from websearch.proxy.patches import masking
 from websearch.proxy.patches.errors import CANCEL, CloseOnErrorStream, cause_of
+from websearch.proxy.patches.goaway import HAD_ENOUGH
 from websearch.proxy.patches.stream import SplicedStream, linger_for, stream_of
 from websearch.relay.stall import StallWatch
 from websearch.turn.errors import ProviderError, UnreachableError, UnreadableError
@@ -108,7 +107,8 @@ class _FollowUpStream(CloseOnErrorStream):
         self._unwanted = True
         if self._at_provider:
             self._at_provider = False
-            yield core.SendHttp(core.RequestProtocolError(self.stream_id, "cancelled", CANCEL), self.context.server)
+            cause = HAD_ENOUGH if self.had_enough else "cancelled"
+            yield core.SendHttp(core.RequestProtocolError(self.stream_id, cause, CANCEL), self.context.server)
         if not self._recorded and self.had_enough:
             yield core.ReceiveHttp(core.ResponseEndOfMessage(self.stream_id))
         elif not self._recorded:
@@ -152,10 +152,10 @@ class _FollowUpStream(CloseOnErrorStream):
             self.flow.response.stream = self.flow.response.raw_content is None  # Otherwise an addon answered.
         elif isinstance(command, core.HttpResponseHook | core.HttpErrorHook):
             self._recorded = True
-            masking.redact(self.flow)
             if response := self._answer.head:
                 response.headers.pop("content-encoding", None)
                 masking.store_body(self.flow, bytes(self._answer.received), self._credentials)
+            masking.redact(self.flow)
 
 
 class FollowUps:
@@ -192,7 +192,7 @@ class FollowUps:
                 yield data
             if answer.head and answer.is_refusal:
                 await linger_for(answer.ended, _REFUSAL_SECONDS)
-                raise _refusal(answer.head, bytes(answer.received))
+                raise ProviderError.of_refusal(answer.head.status_code, answer.head.headers, bytes(answer.received))
         except GeneratorExit:
             stream.had_enough = True
             await linger_for(answer.ended)
@@ -200,12 +200,3 @@ class FollowUps:
         finally:
             answer.end()
             self._stream.end_child()
-
-
-def _refusal(response: http.Response, body: bytes) -> ProviderError:
-    status, parsed = response.status_code, jsons.parse(body)
-    headers = {name.lower(): value for name, value in response.headers.items()}
-    message = error_message(parsed) or body[:20_000].decode(errors="replace")
-    return ProviderError(
-        f"HTTP {status}: {one_line(message, 20_000)}", status if status >= 400 else 502, body=parsed, headers=headers
-    )

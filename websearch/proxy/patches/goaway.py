@@ -19,6 +19,7 @@ from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http as core
 
+HAD_ENOUGH = "read to its last event"  # As the cause for cancelling a stream, it casts no doubt on the connection.
 _RETIRED = "the server retired the connection (GOAWAY)"
 _DEAD = "the server did not answer a PING, as happens after a suspend or a change of network"
 _SUSPECT_SECONDS = 0.2  # A stream that is given up after this much silence may be on a dead connection.
@@ -72,7 +73,7 @@ class DrainingHttp2Client(core.Http2Client):
             self._heard, self._deadline = time.time(), None
             return
         silence = abs(time.time() - self._heard)
-        if isinstance(event, core.RequestProtocolError):
+        if isinstance(event, core.RequestProtocolError) and event.message != HAD_ENOUGH:
             if silence > _SUSPECT_SECONDS and not self.is_closed(event.stream_id) and self._last_stream is None:
                 self._retire(self.h2_conn.highest_outbound_stream_id)
         # While other streams are open, the socket may be paused for a client that does not read.

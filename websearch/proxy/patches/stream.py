@@ -22,7 +22,7 @@ from mitmproxy.proxy.layers import http as core
 from websearch.common.tasks import spawn
 from websearch.proxy.patches.backpressure import Backlog, sockets_of
 from websearch.proxy.patches.errors import CANCEL, CloseOnErrorStream, cause_of
-from websearch.proxy.patches.goaway import DrainingHttp2Client
+from websearch.proxy.patches.goaway import HAD_ENOUGH, DrainingHttp2Client
 from websearch.relay.relay import Relay
 
 T = TypeVar("T")
@@ -238,7 +238,7 @@ class SplicedStream(CloseOnErrorStream):
 
     def _begin(self, child: ChildStream) -> CommandGenerator[None]:
         if self._splice:
-            yield from self._close_first_reply()
+            yield from self._close_first_reply(HAD_ENOUGH)
             self._splice.relay.end()
         self._child = child
         yield from child.begin()
@@ -252,10 +252,10 @@ class SplicedStream(CloseOnErrorStream):
         self._pending_commands.clear()
         yield from self._hang_up()
 
-    def _close_first_reply(self) -> CommandGenerator[None]:
+    def _close_first_reply(self, cause: str = "cancelled") -> CommandGenerator[None]:
         if not self._provider_done.is_set():  # Otherwise its connection may be serving another request by now.
             self._provider_done.set()
-            yield core.SendHttp(core.RequestProtocolError(self.stream_id, "cancelled", CANCEL), self.context.server)
+            yield core.SendHttp(core.RequestProtocolError(self.stream_id, cause, CANCEL), self.context.server)
 
     def _handle_spliced(self, splice: Splice, event: events.Event) -> CommandGenerator[None]:
         relay = splice.relay
