@@ -91,7 +91,7 @@ def test_a_call_that_was_denied(flow, record, read):
 
 
 def test_an_earlier_runs_denial_is_not_this_ones():
-    before = Counts(turns=1, calls_denied=1, last_denial=DENIAL, results_cut=2, calls_handed_over=1)
+    before = Counts(turns=1, calls_denied=1, last_denial=DENIAL, turns_with_cuts=1, calls_handed_over=1)
     assert summary(replace(before, turns=2).since(before)) == "1 turn, 0 searches"
 
 
@@ -105,15 +105,27 @@ def test_results_that_were_cut(flow, record, read):
     assert "FOLLOW-UP 1, with the results (HTTP 400: Too long for [redacted].) FOLLOW-UP 2, with the best" in shown(
         flow
     )
-    assert last_line(cut).endswith(". 1 result was cut, since the provider refused more")
+    assert last_line(cut).endswith(". Results were cut in 1 turn, since the provider refused more")
 
 
 def test_earlier_results_that_were_cut_in_a_turn_without_a_search(flow, record, read):
     cut = record(read(whole=False), ResultsCut(3, "Three results were shortened."), read("Fine."))
     annotate.attach(flow, cut)
-    assert (flow.marked, flow.comment) == ("", "3 earlier results cut")
+    assert flow.marked == "" and re.fullmatch(r"#\w{5} earlier results cut", flow.comment)
     assert "NOTE Three results were shortened." in shown(flow)
-    assert last_line(cut) == "1 turn, 0 searches. 3 results were cut, since the provider refused more"
+    assert last_line(cut) == "1 turn, 0 searches. Results were cut in 1 turn, since the provider refused more"
+
+
+def test_follow_ups_are_numbered_as_their_flows_are(flow, record, read):
+    sent_again = read(whole=False), ResultsCut(3, "Cut."), read("Looking.", search("zig"))
+    annotate.attach(flow, record(*sent_again, ToolResult(SEARCH, FOUND), FollowUpSent("all"), read("It is 4711.")))
+    assert re.search(r"FOLLOW-UP 1, with less of the earlier .* TEXT Looking\. .* FOLLOW-UP 2, with the", shown(flow))
+
+
+def test_a_side_requests_call_has_ended_though_its_query_was_masked(flow):
+    started = [Call("search", {"query": "zig TOKEN=secret"})]
+    annotate.attach(flow, TurnRecord([ToolResult(SEARCH, FOUND)], masking.credentials(flow.request), started=started))
+    assert "not run" not in shown(flow) and flow.comment.endswith(" ms (side request)")
 
 
 def test_a_key_is_masked_before_a_calls_input_is_shortened(flow, record, read):
@@ -140,8 +152,10 @@ def test_a_turn_is_shown_at_each_stage_and_not_as_running_after_its_end(flow, re
     assert "running" not in (shown(flow) + flow.comment).lower() and "ANSWER It is 4711." in shown(flow)
 
 
-def test_a_dump_at_shut_down_has_the_reply_so_far_without_a_key(tmp_path, record):
+@pytest.mark.parametrize(("streams", "ending"), [(True, "REPLY It is [redacted]"), (False, "Look it up.")])
+def test_a_dump_at_shut_down_has_the_reply_so_far_but_an_unsent_response_stays(tmp_path, record, streams, ending):
     flow = flow_of(reply=b"")
+    flow.response.stream = streams
     with mitmproxy("mitmdump") as context:
         context.options.hardump = str(tmp_path / "flows.har")
         so_far = b"".join(ModelReply(Text("It is ", KEY[:9], KEY[9:20])).stream("chat")[:-3])
@@ -149,7 +163,7 @@ def test_a_dump_at_shut_down_has_the_reply_so_far_without_a_key(tmp_path, record
         progress.refresh_all()
         saved = flow.copy()
         progress.stop(flow)
-    assert shown(saved).startswith("RUNNING") and shown(saved).endswith("REPLY It is [redacted]")
+    assert shown(saved).startswith("RUNNING") and shown(saved).endswith(ending)
 
 
 def test_an_idle_turn_under_mitmdump_is_not_followed_or_parsed(flow):

@@ -25,9 +25,9 @@ def summary(counts: Counts, watches_loopback: bool = True, may_yet: bool = False
         sentences.append(f"Follow-ups used {sent:,} input and {received:,} output tokens")
     if counts.calls_denied:
         sentences.append(f"{counted(counts.calls_denied, 'web call')} not run: {counts.last_denial}")
-    if counts.results_cut:
-        verb = "was" if counts.results_cut == 1 else "were"
-        sentences.append(f"{counted(counts.results_cut, 'result')} {verb} cut, since the provider refused more")
+    if counts.turns_with_cuts:
+        turns = counted(counts.turns_with_cuts, "turn")
+        sentences.append(f"Results were cut in {turns}, since the provider refused more")
     if counts.first_failure:
         sentences.append(f"First failure: {counts.first_failure}")
     elif counts.first_unread:

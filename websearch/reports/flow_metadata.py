@@ -96,13 +96,12 @@ def _shorten(step: Json) -> None:
 
 
 def _steps(record: TurnRecord) -> Iterator[Json]:
-    follow_ups = 0
+    follow_ups, has_results = 0, False
     for step, following in pairwise([*record.steps, None]):
         match step:
             case Reply():
-                yield from _reply_steps(step, record, had_results=follow_ups > 0)
-                if not isinstance(following, ToolResult | HandedOver | Denied):
-                    yield from (_unfinished_step(taken.call, record) for taken in step.calls)
+                yield from _reply_steps(step, record, has_results)
+                yield from (_unfinished_step(call, record) for call in record.calls_without_outcome(step))
             case ToolResult():
                 yield _result_step(step, record)
             case HandedOver():
@@ -110,10 +109,13 @@ def _steps(record: TurnRecord) -> Iterator[Json]:
             case Denied():
                 yield {"type": "denied", "target": f"{step.call.kind}: {step.call.target}", "text": step.reason}
             case FollowUpSent():
-                follow_ups += 1
+                follow_ups, has_results = follow_ups + 1, True
                 yield _follow_up_step(f"{follow_ups}, {_GIVES[step.detail]}", following, record)
             case Note() | ResultsCut():
                 yield {"type": "note", "text": step.text}
+                if isinstance(following, Reply):  # The client's own request went again, as a follow-up's flow.
+                    follow_ups += 1
+                    yield _follow_up_step(f"{follow_ups}, with less of the earlier results", following, record)
     if not record.request:
         yield from (_unfinished_step(call, record) for call in record.unfinished_calls)
     if record.client_left:

@@ -41,10 +41,12 @@ class TurnRecord:
     @property
     def unfinished_calls(self) -> list[Call]:
         """The calls of the last reply, or of the side request, that have come to nothing yet."""
-        if self.steps and isinstance(self.steps[-1], Reply):
-            return [taken.call for taken in self.steps[-1].calls]
+        replies = [step for step in self.steps if isinstance(step, Reply)]
+        if replies:
+            return self.calls_without_outcome(replies[-1])
         ended = [tool_result.call for tool_result in self.tool_results]
-        return [call for call in self.started if call not in ended]
+        # A result holds its call with any secret masked, so only the numbers tell for sure that all have ended.
+        return [call for call in self.started if call not in ended] if len(ended) < len(self.started) else []
 
     @property
     def has_web_calls(self) -> bool:
@@ -58,10 +60,9 @@ class TurnRecord:
         return [step.text for step in self.steps if isinstance(step, Note | ResultsCut)]
 
     @property
-    def results_cut(self) -> int:
-        """How many results the model got less of because its provider refused more, earlier turns' included."""
-        earlier = max((step.count for step in self.steps if isinstance(step, ResultsCut)), default=0)
-        return earlier + sum(detail not in (None, "all") for detail in self.delivered.values())
+    def cut_earlier_results(self) -> bool:
+        """Whether the provider refused the results of earlier turns, and was sent less of them."""
+        return any(isinstance(step, ResultsCut) for step in self.steps)
 
     @property
     def follow_up_tokens(self) -> Tokens:
@@ -78,12 +79,23 @@ class TurnRecord:
             reached = max(reached, end)
         return round(total * 1000)
 
+    def calls_without_outcome(self, reply: Reply) -> list[Call]:
+        """Return the web calls that were taken out of a reply, unless they have been run, handed over or denied."""
+        if not reply.calls:
+            return []
+        # Their outcomes come together, after the denials of the calls that stayed in the reply.
+        place = self.steps.index(reply) + 1 + len(reply.denied_calls)
+        if place < len(self.steps) and isinstance(self.steps[place], ToolResult | HandedOver | Denied):
+            return []
+        return [taken.call for taken in reply.calls]
+
     def add_to(self, counts: Counts) -> None:
         """Count what only the whole turn tells. Searches and fetches are counted as each one ends."""
         tokens = self.follow_up_tokens
         counts.follow_up_input_tokens += tokens.input
         counts.follow_up_output_tokens += tokens.output
-        counts.results_cut += self.results_cut
+        if self.cut_earlier_results or any(detail not in (None, "all") for detail in self.delivered.values()):
+            counts.turns_with_cuts += 1
         counts.calls_handed_over += len(self.handed_over)
         counts.calls_denied += len(self.denied)
         if self.denied:

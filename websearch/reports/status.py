@@ -29,7 +29,7 @@ class Counts:
     calls_handed_over: int = 0  # To the CLI's own tools.
     calls_denied: int = 0  # By the user's rules.
     last_denial: str = ""  # Why, as a sentence.
-    results_cut: int = 0  # The model got less of these than was found, since its provider refused more.
+    turns_with_cuts: int = 0  # In these the model got only part of some results, since its provider refused more.
     follow_up_input_tokens: int = 0
     follow_up_output_tokens: int = 0
     watched: list[str] = field(default_factory=list)  # Beyond the hosts in the settings.

@@ -75,7 +75,11 @@ def test_markup_that_was_only_quoted(proxy, provider, window):
     request["body"]["messages"][-1]["content"] = f"Translate this line: Zuerst {tag('zig')} senden."
     replay(proxy, request, provider.script(Reply(f"First send\n{tag('zig')}"), checked=False))
     reason = window.read(0, "REPLY First send").partition("LAST MESSAGE")[0]
-    assert reason.startswith("NO SEARCH") and "quot" in reason and "asked for none" not in reason
+    assert (
+        reason.startswith("NO SEARCH")
+        and "stands verbatim in a user's message" in reason
+        and "asked for none" not in reason
+    )
 
 
 def test_a_call_to_the_clients_own_search_server(proxy, provider, window):
@@ -92,8 +96,8 @@ def test_a_call_to_the_clients_own_search_server(proxy, provider, window):
     [
         ({"tools": ["grep_search"]}, "no web tool"),
         ({"tools": ["web_search"], "tool_choice": "none"}, "tool_choice"),
-        ({"tools": ["web_search"], "response_format": {"type": "json_object"}}, "JSON"),
-        ({"tools": ["web_search"], "http": {"headers": {"x-amz-content-sha256": "0" * 64}}}, "signed"),
+        ({"response_format": {"type": "json_object"}}, "JSON"),
+        ({"tools": ["web_search"], "http": {"headers": {"signature-input": 'sig=("content-digest")'}}}, "signed"),
         ({"tools": ["web_search"]}, "The model asked for none."),
     ],
     ids=["no web tool", "no tools wanted", "JSON", "signed", "not wanted"],

@@ -15,7 +15,7 @@ _COLUMNS = ["tls", "path", "status", "time", "comment"]
 class ViewAddon:
     name = "websearch-viewer"
 
-    def __init__(self, _: object = None) -> None:
+    def __init__(self) -> None:
         view.register()
 
     def load(self, _: object) -> None:

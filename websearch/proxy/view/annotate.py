@@ -10,7 +10,7 @@ from itertools import pairwise
 from mitmproxy import http
 
 from websearch import clients
-from websearch.common.text import counted, one_line
+from websearch.common.text import one_line
 from websearch.proxy import marks
 from websearch.proxy.patches import masking
 from websearch.proxy.view import bodies, progress
@@ -56,7 +56,7 @@ def attach(flow: http.HTTPFlow, record: TurnRecord) -> None:
         _write_reasons(flow, record)
         if record.request and not (record.steps or record.failure):  # Nearly every turn ends here.
             return
-        comment = f"{counted(record.results_cut, 'earlier result')} cut" if record.results_cut else ""
+        comment = f"{marks.assign_label(flow)} earlier results cut" if record.cut_earlier_results else ""
     cause = _cause(record)
     if record.client_left and (record.has_web_calls or not record.request):
         marks.put(flow, marks.LEFT, marks.joined(_CLIENT_LEFT, comment))
@@ -75,7 +75,7 @@ def _attach_so_far(flow: http.HTTPFlow, record: TurnRecord) -> None:
     if record.unfinished_calls:
         state = "running " + ", ".join(flow_metadata.counted_kinds(record.unfinished_calls))
     elif record.steps and isinstance(record.steps[-1], Reply):
-        state = f"waiting for follow-up {sum(isinstance(step, FollowUpSent) for step in record.steps)}"
+        state = f"waiting for follow-up {sum(isinstance(step, Reply) for step in record.steps[1:])}"
     else:
         state = "waiting to send a follow-up"
     marks.put(flow, marks.SEARCHED, f"{marks.assign_label(flow)} {state}")
@@ -90,6 +90,8 @@ def _write_reasons(flow: http.HTTPFlow, record: TurnRecord) -> None:
     flow.metadata[flow_metadata.NOT_RUN_KEY] = record.not_run
     if record.notes:
         flow.metadata[flow_metadata.NOTES_KEY] = record.notes
+    if record.request and masking.are_kept():  # This parses the request, which is wasted if nobody can look.
+        flow.metadata[flow_metadata.NO_SEARCH_KEY] = record.request.why_no_search
 
 
 def _cause(record: TurnRecord) -> str:

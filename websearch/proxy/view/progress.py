@@ -46,14 +46,15 @@ class _RunningFlow:
 
     def refresh(self) -> bool:
         """Bring the flow up to date, and return whether that changed it."""
-        flow = self._flow
+        flow, response = self._flow, self._flow.response
         self.annotate()
         body = self._body()
-        # Once some of the body has gone to the client, so have the headers, and they may be edited.
-        if flow.response and len(body) != self._body_length:
+        # Once a response streams and some of its body has gone, so have its headers, and editing it changes nothing.
+        is_streaming = response and (response.stream is True or isinstance(response.stream, BodyCopy))
+        if response and is_streaming and len(body) != self._body_length:
             self._body_length = len(body)
-            flow.response.headers.pop("content-encoding", None)
-            flow.response.raw_content = masking.masked_reply(body, masking.credentials(masking.original(flow)).redactor)
+            response.headers.pop("content-encoding", None)
+            response.raw_content = masking.masked_reply(body, masking.credentials(masking.original(flow)).redactor)
         before, self._shown = self._shown, (flow.comment, self._body_length)
         return before != self._shown
 
