@@ -19,6 +19,7 @@ SETTINGS = {
     "fetch": {"timeout": PATIENCE, "allow_hosts": ["127.0.0.1", "docs.example.test"]},
     "intercept": {"max_rounds": 2, "native_hosts": ["api.deepseek.com"]},
 }
+VIEWPORT = {"width": 1280, "height": 800}
 
 expect.set_options(timeout=PATIENCE * 500)
 
@@ -54,13 +55,19 @@ def browser(authority):  # noqa: F811
 @pytest.fixture
 def visit(browser):
     """Opens an address in a window of 1280 px."""
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+    with browser.new_context(viewport=VIEWPORT) as context:
         yield lambda address: Window(context.new_page(), address)
 
 
+@pytest.fixture(scope="session")
+def shared_window(proxy, browser):
+    """Loading mitmweb's page costs more than most tests do."""
+    with browser.new_context(viewport=VIEWPORT) as context:
+        yield Window(context.new_page(), proxy.status["web"])
+
+
 @pytest.fixture
-def window(proxy, visit, request):
-    window = visit(proxy.status["web"])
-    window.clear()
-    yield window
-    window.picture(request.node.name)
+def window(shared_window, request):
+    shared_window.clear()
+    yield shared_window
+    shared_window.picture(request.node.name)

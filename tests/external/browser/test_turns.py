@@ -147,7 +147,7 @@ def test_a_retry_with_snippets_shows_what_the_model_got(proxy, provider, searxng
 
 
 def test_a_turn_that_met_the_round_limit_has_no_answer(proxy, provider, window):
-    queries = [unique() for _ in range(3)]
+    queries = [unique() for _ in range(4)]
     ask(proxy, provider.script(*(Reply("Let me look.", search(query)) for query in queries)).url, "chat")
     expect(window.comment(0)).to_have_text(re.compile("^The limit of 2 rounds"))
     text = window.read(0, "intercept.max_rounds")

@@ -12,12 +12,18 @@ class Window:
         self.received = []  # All that mitmweb has pushed to the page, shown or not.
         page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: self.received.append(str(frame))))
         page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(address)
-        expect(page.locator(".connection-indicator.established")).to_be_attached()
+        self._address = address
+        self._load()
         self.rows = page.locator(".flow-table tbody tr:has(.col-path)")
         self.marks = self.rows.locator(".col-path .marker")
         self.detail = page.locator(".flow-detail")
         self.body = self.detail.locator(".contentview pre")
+
+    def _load(self):
+        self.page.goto("about:blank")  # The page keeps its filter in the address.
+        self.page.goto(self._address)
+        expect(self.page.locator(".connection-indicator.established")).to_be_attached()
+        self._left_flow_menu = False
 
     def picture(self, name):
         """Save a screenshot, if a folder for them was named."""
@@ -29,20 +35,28 @@ class Window:
         self.page.locator(".dropdown-menu").get_by_text(item).first.click()
 
     def clear(self):
+        """Empty the list of flows, and leave the page as it is when it has just been opened."""
+        if self._left_flow_menu:
+            self._load()
         self.file_menu("Clear All")
         expect(self.rows).to_have_count(0)
+        self.received.clear()
 
     def save(self):
         with self.page.expect_download() as download:
             self.file_menu("Save")
         return download.value.path()
 
-    def filter(self, expression):
+    def _open_list_menu(self):
+        self._left_flow_menu = True
         self.page.get_by_text("Flow List", exact=True).click()
+
+    def filter(self, expression):
+        self._open_list_menu()
         self.page.get_by_placeholder("Search").fill(expression)
 
     def intercept(self, expression):
-        self.page.get_by_text("Flow List", exact=True).click()
+        self._open_list_menu()
         with self.page.expect_response("**/options"):
             self.page.get_by_placeholder("Intercept").fill(expression)
         self.page.get_by_placeholder("Intercept").blur()
