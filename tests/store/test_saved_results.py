@@ -34,7 +34,7 @@ async def keep_everything(kept):
 
 def everything(kept):
     by_query = recalled(kept, replace(REPLAYED, id=""))
-    return recalled(kept), by_query, asyncio.run(kept.turn("resp_1")), asyncio.run(kept.links("one"))
+    return recalled(kept), by_query, asyncio.run(kept.turn("resp_1")), asyncio.run(kept.shown_links("one"))[0]
 
 
 def test_only_the_same_key_and_proxy_user_get_anything_back(place):

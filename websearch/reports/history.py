@@ -5,14 +5,14 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from websearch.common import limits
-from websearch.common.redaction import mask_secrets, masker
+from websearch.common.redaction import loggable_url, mask_secrets, masker
 from websearch.common.text import one_line
 from websearch.reports.record import TurnRecord
 from websearch.search.model import SearchResult
 from websearch.store.history import HistoryEntry
 from websearch.tools.envelope import enveloped
 from websearch.tools.result import ToolResult
-from websearch.turn.steps import Note, Tokens
+from websearch.turn.steps import Note, ResultsCut, Tokens
 
 _LINE_CHARS = 2000
 
@@ -22,7 +22,7 @@ def entries(record: TurnRecord) -> Iterator[HistoryEntry]:
     for number, (run, after) in enumerate(pairwise([*runs, []]), 1):
         # The calls past a reply's limit are refused alike, and the first stands for them all.
         tool_results = [step for step in run[: limits.CALLS_PER_REPLY + 1] if isinstance(step, ToolResult)]
-        troubles = [step.text for step in after if isinstance(step, Note)]
+        troubles = [step.text for step in after if isinstance(step, Note | ResultsCut)]
         if number >= len(runs) - 1:
             troubles.append(record.failure)
         for tool_result in tool_results:
@@ -66,5 +66,5 @@ def _entry(record: TurnRecord, tool_result: ToolResult, troubles: list[str]) -> 
         failed=bool(result.error),
         failures=[line(each) for each in (*failures, *troubles) if each],
         given=given is not None,
-        text=mask(text),
+        text=loggable_url(mask(text)),
     )
