@@ -114,9 +114,16 @@ def test_a_page_that_turns_out_slower_than_its_sample_still_gives_a_part(monkeyp
 
 
 @pytest.mark.usefixtures("short_parts")
+def test_a_search_reads_of_a_very_long_page_its_ends_and_where_its_words_are(monkeypatch):
+    monkeypatch.setattr(parts, "SEARCHED_CHARS", 7000)
+    page = read(manual(FORMS["sections"]), query="quokka")
+    assert all(words in page.text for words in (ANSWER, "part 0 ", "part 299 ")) and "part 200 " not in page.text
+    assert page.is_abridged and not read(manual(FORMS["sections"])).is_abridged
+
+
 def test_deep_nesting_is_refused_also_when_only_parts_would_be_read():
     with pytest.raises(PageError, match="1,000 levels"):
-        read(manual(FORMS["sections"]) + "<div>" * 20_000, seconds=0)
+        read("<div>" * 600_000, seconds=0, query="quokka")
 
 
 @pytest.mark.parametrize(

@@ -27,14 +27,16 @@ _OVERRUN = 0.5  # The share of its time by which a long page may be late before 
 
 
 def read_html(html: str, url: str, deadline: float, query: str) -> Page:
-    """Read a page whole if there is time for that. If not, read the parts that best match the query."""
+    """Read a page whole, unless it is too long for the time or for a search. Then read the parts that match best."""
     if html.count("<") < LONG_PAGE_TAGS:
         return _read_whole(html, url, math.inf)
     reading = PartialReading(html, url, _content_of)
-    expected_seconds = reading.seconds_for_all()
-    seconds = deadline - time.monotonic()
     if not reading.is_worthwhile:
         return _read_whole(html, url, math.inf)
+    if query and reading.is_more_than_a_search_needs:
+        return reading.best_parts(deadline, query)
+    expected_seconds = reading.seconds_for_all()
+    seconds = deadline - time.monotonic()
     if expected_seconds < seconds:
         try:
             return _read_whole(html, url, deadline + seconds * _OVERRUN)

@@ -1,8 +1,9 @@
-"""Reading a long page in parts, when there is no time for the whole.
+"""Reading a long page in parts, when there is no time for the whole or no need of it.
 
 Parsing the whole would already use much of that time, so the parts are cut from the source.
 """
 
+import math
 import re
 import time
 from collections.abc import Callable
@@ -11,11 +12,13 @@ from selectolax.lexbor import LexborHTMLParser
 
 from websearch.extract.html import head
 from websearch.extract.html.stated_date import stated_date
-from websearch.extract.html.tree import parse, refuse_deep_nesting
+from websearch.extract.html.tree import parse
 from websearch.extract.model import Page
 from websearch.extract.relevance import reading_order
 
 PART_CHARS = 24_000
+# Ranking looks at far less of a page than this, so a search gains nothing by converting more.
+SEARCHED_CHARS = 1_200_000
 GAP = "[…]"
 
 _SAMPLE_PARTS = 3
@@ -46,6 +49,11 @@ class PartialReading:
         """Whether there are parts enough for leaving some out to save time."""
         return len(self._parts) > _FEWEST_PARTS
 
+    @property
+    def is_more_than_a_search_needs(self) -> bool:
+        """A page that is only a little longer is still read whole, since only whole pages are cached."""
+        return sum(map(len, self._parts)) > 2 * SEARCHED_CHARS
+
     def seconds_for_all(self) -> float:
         """Estimate the time that the whole page needs, by reading a sample on the machine as busy as it now is."""
         count = len(self._parts)
@@ -57,11 +65,12 @@ class PartialReading:
 
     def best_parts(self, deadline: float, query: str) -> Page:
         """Return the parts that there is time for, in page order, with a mark for each gap."""
-        refuse_deep_nesting(self._html)
         chosen: list[int] = []
+        chars_left = SEARCHED_CHARS if query else math.inf
         for index in reading_order(self._parts, query):
-            if len(chosen) >= _FEWEST_PARTS and time.monotonic() > deadline:
+            if len(chosen) >= _FEWEST_PARTS and (time.monotonic() > deadline or chars_left <= 0):
                 break
+            chars_left -= len(self._parts[index])
             self._read_part(index)
             chosen.append(index)
         texts: list[str] = []
@@ -88,7 +97,7 @@ class PartialReading:
         percent = max(100 * len(chosen) // len(self._parts), 1)
         if max(chosen) < len(chosen):
             return f"There was time to read only the first {percent}% of the page."
-        return f"There was time to read only {percent}% of the page: its start, and where the query's words are."
+        return f"Only {percent}% of this long page was read: its start, and where the query's words are."
 
 
 def _cut(html: str) -> list[str]:

@@ -27,11 +27,11 @@ _Result = TypeVar("_Result")
 
 def parse(html: str) -> LexborHTMLParser:
     html = _SHADOW_ROOT.sub(r"<div\1</div>", _OPEN_FRAME.sub("", html))
-    refuse_deep_nesting(html)
+    _refuse_deep_nesting(html)
     return _parse_within_limit(html)
 
 
-def refuse_deep_nesting(html: str) -> None:
+def _refuse_deep_nesting(html: str) -> None:
     """Parsing takes time in the square of the depth, so a long page is first tried in short stretches."""
     if html.count("<") <= 3 * _STRETCH_TAGS:
         return
