@@ -60,7 +60,8 @@ def test_a_run_moves_to_new_code_and_loses_nothing_on_the_way(user, searxng, tmp
             kept_open = httpx.Client(
                 proxy=url, verify=trusting(user.home / ".mitmproxy/mitmproxy-ca-cert.pem"), http2=True
             )
-            assert kept_open.get(f"{origin}/none").http_version == "HTTP/2"
+            first = kept_open.get(f"{origin}/none")
+            assert first.http_version == "HTTP/2"
             tunnel = socket.create_connection(("127.0.0.1", httpx.URL(url).port))
             tunnel.sendall(b"CONNECT 127.0.0.1:%d HTTP/1.1\r\n\r\n" % far_end.getsockname()[1])
             assert b" 200 " in tunnel.recv(100)
@@ -88,9 +89,10 @@ def test_a_run_moves_to_new_code_and_loses_nothing_on_the_way(user, searxng, tmp
             with tunnel, other_end:
                 tunnel.sendall(b"second")
                 assert other_end.recv(100) == b"second"
-            eventually(lambda: not former.is_running())
+            eventually(lambda: first.extensions["network_stream"].get_extra_info("is_readable"))  # It has GOAWAY.
             with closing(kept_open):
-                assert kept_open.get(f"{origin}/none").status_code == 404
+                assert kept_open.post(f"{origin}/none", content=bytes(200_000)).status_code == 404
+                eventually(lambda: not former.is_running())
             assert len(proxies_under(launcher)) == 1
             assert httpx.get(web_url, trust_env=False).status_code == 200
             errors = finish(launcher).stderr

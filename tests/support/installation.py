@@ -16,6 +16,7 @@ class Installation:
         shutil.rmtree(self.folder)
 
     def install(self, version, addon=None):
+        (self.folder / "addon.py").unlink(missing_ok=True)  # So that nothing starts before the last file is there.
         shutil.copytree(ROOT / "websearch", self.folder / "websearch", dirs_exist_ok=True)
         self.edit("__init__.py", r'__version__ = ".*"', f'__version__ = "{version}"')
         if self._poll_seconds:

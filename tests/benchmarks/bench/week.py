@@ -209,8 +209,9 @@ class Week:
         self.installed.install("2")
         eventually(lambda: self.turn() or time.sleep(0.1) or "the new code serves" in self.log.read_text())
         self.work(5)
-        eventually(lambda: len(self.proxies()) == 1)  # The former process ends once its client pauses.
+        time.sleep(3)  # A busy HTTP/2 connection moves when it pauses.
         self.work()
+        eventually(lambda: len(self.proxies()) == 1)
         self.lost_replies += self.retries - retries
         assert ask_proxy(self.url).version == "2"
 

@@ -7,8 +7,8 @@ import asyncio
 from typing import Any
 
 from mitmproxy import ctx
-from mitmproxy.proxy import commands, layers
-from mitmproxy.proxy.layer import Layer, NextLayer
+from mitmproxy.proxy import commands, events, layers
+from mitmproxy.proxy.layer import CommandGenerator, Layer, NextLayer
 from mitmproxy.proxy.layers import http as core
 
 from websearch.proxy.patches.sockets import writer_of
@@ -48,16 +48,24 @@ def _close_if_idle(handler: Any) -> None:
     if not writer or not isinstance(innermost, core.HttpLayer):
         return
     protocol: Any = innermost.connections.get(handler.client)
-    if isinstance(protocol, core.Http2Server):
-        if any(protocol.h2_conn.stream_buffers.values()):
-            return
-        # GOAWAY tells the client that a request which crosses it was not served, and may be sent again.
+    if not isinstance(protocol, core.Http2Server):
+        handler.close_connection(handler.client)
+    elif protocol._handle_event is not _wait_for_close and not any(protocol.h2_conn.stream_buffers.values()):
         protocol.h2_conn.close_connection()
+        protocol._handle_event = _wait_for_close  # type: ignore[method-assign]
         tls = [each for each in innermost.context.layers if isinstance(each, layers.ClientTLSLayer)][-1]
         for command in tls.send_data(protocol.h2_conn.data_to_send()):
             if isinstance(command, commands.SendData):
                 writer.write(command.data)
-    handler.close_connection(handler.client)
+
+
+def _wait_for_close(event: events.Event) -> CommandGenerator[None]:
+    """Leave it to an HTTP/2 client to close the connection after our GOAWAY.
+
+    Some read that only after they have sent their next request. GOAWAY has them send it again, but a reset would not.
+    """
+    if isinstance(event, events.ConnectionClosed):
+        yield commands.CloseConnection(event.connection)
 
 
 def _innermost(layer: Layer) -> Layer:
