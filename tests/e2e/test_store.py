@@ -108,7 +108,7 @@ def test_it_shows_what_the_model_read_after_a_refusal_and_says_when_it_read_noth
     ask(proxy, retried.url, "chat")
     (entry,) = entries(proxy, query)
     text = json.loads(history(proxy, "--show", entry["id"], "--json"))["text"]
-    assert entry["given"] and text in retried.read(2) and "only snippets" in entry["failures"][0]
+    assert entry["given"] and text in retried.read(2) and "only the best passages" in entry["failures"][0]
 
     ask(proxy, provider.script(Reply(search(query := unique())), failure(402, "No credit.")).url, "chat")
     (entry,) = entries(proxy, query)

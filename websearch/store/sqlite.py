@@ -12,7 +12,7 @@ from pathlib import Path
 from websearch.common.paths import state_folder, state_path
 from websearch.store.database import PATIENCE_SECONDS, VERSION, Database, Row, StoreError, StoreLostError
 from websearch.store.files import DATABASE
-from websearch.store.sqlite_upkeep import LOCKED, Upkeep, placeholders
+from websearch.store.sqlite_upkeep import StoreLockedError, Upkeep, placeholders
 
 _SCHEMA = f"""
     PRAGMA auto_vacuum = FULL;
@@ -48,9 +48,8 @@ class Sqlite(Database):
         with self._connected() as db:
             for start in range(0, len(keys), _KEYS_AT_ONCE):
                 some = keys[start : start + _KEYS_AT_ONCE]
-                query = (
-                    f"SELECT key, CAST(value AS BLOB) FROM entries WHERE shelf = ? AND key IN ({placeholders(some)})"
-                )
+                marks = placeholders(some)
+                query = f"SELECT key, CAST(value AS BLOB) FROM entries WHERE shelf = ? AND key IN ({marks})"
                 found.update(db.execute(query, (shelf, *some)))
         return found
 
@@ -79,7 +78,7 @@ class Sqlite(Database):
         try:
             self.clear(spared=[])
         except StoreError as error:
-            if str(error) == LOCKED or not self._path.name:
+            if isinstance(error, StoreLockedError) or not self._path.name:
                 raise
             self.close()
             suffixes += ["-wal", "-shm", ""]  # It is damaged or in a later format, or its disk has no room at all.
@@ -106,7 +105,7 @@ class Sqlite(Database):
             raise kind(str(error)) from None
         except sqlite3.Error as error:
             if _code(error) in _BUSY:
-                raise StoreError(LOCKED) from None
+                raise StoreLockedError from None
             self.close()
             if _code(error) in _DAMAGED:
                 raise StoreLostError(self._set_aside()) from None

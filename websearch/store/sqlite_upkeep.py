@@ -13,13 +13,16 @@ from typing import NamedTuple
 
 from websearch.store.database import PATIENCE_SECONDS, ROW_BYTES, TRIMMED_TO, StoreError
 
-LOCKED = "another process keeps it locked"
-
 _STEP_BYTES = 1_000_000
 _STEP_ROWS = 200
 _PAGE_BYTES = 4096  # Each row, however small, also changes a page of an index.
 _PAUSE_SECONDS = 0.005  # Between steps, so that other processes get the lock.
 _TIDY_SECONDS = 0.2
+
+
+class StoreLockedError(StoreError):
+    def __init__(self) -> None:
+        super().__init__("another process keeps it locked")
 
 
 class _RowPlace(NamedTuple):
@@ -88,7 +91,7 @@ class Upkeep:
         # SQLite does not wait for another process that is doing the same.
         while self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             if time.monotonic() > deadline:
-                raise StoreError(LOCKED)
+                raise StoreLockedError
             time.sleep(_PAUSE_SECONDS)
 
     def _used_bytes(self) -> int:
