@@ -14,6 +14,7 @@ from websearch import clients
 from websearch.clients.rules import LaunchRules
 from websearch.config import Config, loader
 from websearch.dialects import DIALECTS as WIRE
+from websearch.turn.request import _warn_of
 from websearch.turn.steps import Denied, HandedOver
 
 dialects = pytest.mark.parametrize("dialect", DIALECTS)
@@ -133,9 +134,11 @@ def test_a_tool_that_a_block_has_removed_is_denied():
 
 
 @dialects
-def test_a_denied_tool_is_not_offered(dialect):
+def test_a_denied_tool_is_not_offered(dialect, caplog):
+    _warn_of.cache_clear()
     config, body = loader.from_source(b"intercept: {offer: true}", "test"), request_body(dialect)
     assert prepare(dialect, body, config, **sent_by(CLAUDE))[1] == body
+    assert "left its WebSearch tool out" in caplog.text
     assert WIRE[dialect].tool_names(prepare(dialect, body, config, **sent_by("my-script/1"))[1])[-1] == "web_search"
 
 
@@ -170,7 +173,8 @@ LEAKED = [(name, dialect, True) for name, dialect in CELLS if name != "gemini" o
 
 @pytest.mark.parametrize(("name", "dialect", "leaked"), LEAKED + [(*cell, False) for cell in CELLS])
 def test_every_provider_accepts_a_call_that_was_handed_over(name, dialect, leaked):
-    service = PROFILES[name].script("", "", [Reply(tag("a") if leaked else search("a")), Reply("Done.")], True, False)
+    parts = [tag("a")] if leaked else ["Looking.", fetch(URL), search("a")]  # That fetch is refused, in a block.
+    service = PROFILES[name].script("", "", [Reply(*parts), Reply("Done.")], True, False)
 
     def answer(body):
         while True:
@@ -181,7 +185,7 @@ def test_every_provider_accepts_a_call_that_was_handed_over(name, dialect, leake
                 if b"network_error" not in raw:
                     return raw
 
-    body = request_body(dialect, tools=["WebSearch"], model=PROFILES[name].model)
+    body = request_body(dialect, tools=["WebSearch", "WebFetch"], model=PROFILES[name].model)
     played = play(dialect, answer(body), body=body, **sent_by(CLAUDE))
     ((call_id, _, _),), whole = calls_and_stop(played)[0], played.whole
     if dialect == "anthropic":

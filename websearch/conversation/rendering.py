@@ -1,7 +1,7 @@
 """The forms in which a result enters the reply: a block of text, or a hosted tool's."""
 
 from websearch.common import limits
-from websearch.common.text import one_line
+from websearch.common.text import one_line, visible
 from websearch.conversation import blocks
 from websearch.dialects.parts import HostedCall, Source
 from websearch.fetch.model import FetchResult
@@ -46,7 +46,7 @@ def as_hosted(tool_result: ToolResult) -> HostedCall:
     if result.error:
         return HostedCall(call_id, call.kind, target, error_code=result.code or "unavailable")
     if isinstance(result, FetchResult):
-        return HostedCall(call_id, call.kind, target, title=one_line(result.title), text=result.text)
+        return HostedCall(call_id, call.kind, target, title=one_line(result.title), text=visible(result.text))
     # The first source carries the text of all, since passages are chosen across pages.
     sources = (
         Source(one_line(hit.title or hit.url), hit.url, hit.date, blocks.seal("" if rank else tool_result.shortened()))

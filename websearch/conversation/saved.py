@@ -90,12 +90,10 @@ class SavedResults:
         """What a conversation's side requests have shown, since those do not carry the conversation."""
         await self._store.put_texts([StoreEntry(LINKS, self._key("shown", session), masker(self._credentials)(text))])
 
-    async def links(self, session: str) -> str:
-        return (await self._texts(LINKS, {session: self._key("shown", session)}, fresh=True)).get(session, "")
-
     async def shown_links(self, session: str) -> tuple[str, str]:
         """Return what `save_links` was given, and why the store could not be asked, if it could not."""
-        return await self.links(session), self.failure
+        texts = await self._texts(LINKS, {session: self._key("shown", session)}, fresh=True)
+        return texts.get(session, ""), self.failure
 
     async def _texts(self, shelf: Shelf, keys: dict[T, str], fresh: bool = False) -> dict[T, str]:
         if not keys:

@@ -10,18 +10,14 @@ from functools import cached_property
 from websearch.common import jsons, limits
 from websearch.common.redaction import Redactor
 from websearch.common.text import one_line
-from websearch.conversation import blocks
-from websearch.conversation.rendering import as_block, as_hosted
 from websearch.dialects.decoder import Decoder
 from websearch.dialects.errors import Cause, Failure
 from websearch.dialects.ids import ShownIds
-from websearch.dialects.parts import HostedCall
 from websearch.dialects.writer import Ending, Writer
-from websearch.leaks import open_fence
-from websearch.tools.result import ToolResult
 from websearch.tools.toolbox import Toolbox
 from websearch.turn.calls import CallRunner, deny, not_run
 from websearch.turn.errors import ProviderError, UnreadableError
+from websearch.turn.output import ClientOutput
 from websearch.turn.reading import Ask, Batches, Body, batches, held_until_content, read
 from websearch.turn.reply import Reply
 from websearch.turn.request import ModelRequest
@@ -52,17 +48,18 @@ class Turn:
         self.failure: ProviderError | None = None
         self.abandoned = False  # The client left before the end.
         self._toolbox, self._ask = toolbox, ask
-        self._send: Callable[[bytes], None] = lambda _: None
-        self._shown = ""  # The model's text since ours.
         self._call_ids: set[str] = set()
-        self._has_emitted = False
         self._handed_over = False
 
     # Most turns never run, and their first byte would wait for these.
 
     @cached_property
+    def _output(self) -> ClientOutput:
+        return ClientOutput(self.request)
+
+    @property
     def _writer(self) -> Writer:
-        return self.request.dialect.writer()
+        return self._output.writer
 
     @cached_property
     def _rounds(self) -> Rounds:
@@ -74,10 +71,9 @@ class Turn:
 
     async def run(self, first: Body, emit: Callable[[bytes], None]) -> None:
         """Emit the client's whole reply, or raise PassThrough, having emitted at most a start of the provider's."""
-        request, self._send = self.request, emit
+        request, self._output.send = self.request, emit
         if not request.is_model_call or request.several_choices or request.origin.signed:
             raise PassThrough
-        self._writer.model = request.model
         in_history = request.dialect.call_ids(request.body)
         self._call_ids, self._writer.ids = set(in_history), ShownIds(in_history)
         try:
@@ -111,8 +107,7 @@ class Turn:
         return Redactor((call.target for call in calls), shortest_in_error=8).error(text)
 
     def _emit(self, data: bytes) -> None:
-        self._has_emitted = self._has_emitted or bool(data)
-        self._send(data)
+        self._output.emit(data)
 
     def _presentable(self, text: str) -> str:
         return one_line(self.request.origin.credentials.redactor.error(text), 2000)
@@ -129,7 +124,7 @@ class Turn:
         if on_empty == "error":
             raise ProviderError(EMPTY, cause="empty")
         self._emit(reply.flush())
-        self._say(EMPTY)
+        self._output.say(EMPTY)
         self._finish(reply)
 
     def _may_be_meant_empty(self, decoder: Decoder) -> bool:
@@ -171,11 +166,12 @@ class Turn:
                 answers.append((taken, outcome))
         await self._rounds.add(reply, answers)
         goes_on = may_follow_up and not reply.calls_client_tools and not handed_over
-        for _, tool_result in answers[: limits.CALLS_PER_REPLY + 1]:
-            await self._splice(tool_result, goes_on)
+        # These come before any block, at which a later request would part them from the reasoning that made them.
         for taken, outcome in handed_over:
             self._handed_over = True
             self._emit(self._writer.call(outcome.tool, outcome.arguments, taken.part.id if taken.part else ""))
+        for _, tool_result in answers[: limits.CALLS_PER_REPLY + 1]:
+            await self._output.splice(tool_result, goes_on)
         return goes_on
 
     async def _refuse_calls(self, reply: Reply, max_rounds: int) -> bool:
@@ -218,15 +214,20 @@ class Turn:
         request = self.request
 
         def open_answer() -> None:
-            if self._has_emitted:
+            if self._output.has_begun:
                 self._emit(self._writer.next_reply())
 
         while True:
             cause = self._why_refused(reply)
-            cut = cause and cut_earlier_results(request, cause, f": {reply.error.words}" if reply.error else ".")
-            if not cut:
+            if cause is None or not request.can_step_down:
                 return None
-            self._record(cut)
+            if cause == "empty" and len(self.steps) == 1:  # Busy providers are silent too.
+                step: Note | ResultsCut | None = Note("The reply was empty, so the request is sent again.")
+            else:
+                step = cut_earlier_results(request, cause, f": {reply.error.words}" if reply.error else ".")
+            if step is None:
+                return None
+            self._record(step)
             reply = Reply(request, self._writer)
             arriving = batches(self._ask(jsons.encode(request.upstream_body()).encode()), request.dialect, first=False)
             error = await self._read(reply, held_until_content(arriving, reply, open_answer))
@@ -246,8 +247,7 @@ class Turn:
     async def _read(self, reply: Reply, arriving: Batches) -> ProviderError | None:
         self.steps.append(reply)
         reply.error = await read(reply, arriving, self._emit, self._call_ids)
-        if reply.has_content:
-            self._shown += "".join(text for part, text in reply.shown if part.kind == "text")
+        self._output.note_shown(reply)
         self.steps += [deny(call, reason) for call, reason in reply.denied_calls]
         for reason, count in Counter(reply.left_as_text).items():
             logger.info("websearch: %s%s", reason, f" ({count} times)" if count > 1 else "")
@@ -259,7 +259,7 @@ class Turn:
         def open_answer() -> None:
             note, retries.opening_note = retries.opening_note, ""
             if note and not request.wants_json:
-                self._say(note)
+                self._output.say(note)
 
         while True:
             self._emit(self._writer.next_reply())
@@ -288,36 +288,9 @@ class Turn:
         self.steps.append(replace(step, text=text))
         logger.warning("websearch: %s", self.loggable(text))
 
-    async def _splice(self, tool_result: ToolResult, read_by_model: bool) -> None:
-        dialect, history = self.request.dialect, self.request.history
-        if tool_result.call.kind in self.request.hosted and dialect.has_hosted_blocks:
-            call = as_hosted(tool_result)
-            self._emit(self._writer.hosted(call))
-            # Links are saved only for a client that may not send them back.
-            await history.keep(replace(call, sources=()) if dialect.hosted_blocks_carry_results else call, tool_result)
-            if dialect.hosted_blocks_carry_results and not (read_by_model or call.sources or call.text):
-                await self._say_results(tool_result, read_by_model)  # No hosted block can hold this.
-        elif not (read_by_model and self.request.wants_json):  # A block would spoil the JSON.
-            await self._say_results(tool_result, read_by_model)
-
-    async def _say_results(self, tool_result: ToolResult, read_by_model: bool) -> None:
-        text = as_block(tool_result, read_by_model)
-        self._say(text)
-        for block in blocks.split(text):
-            if isinstance(block, blocks.Block):
-                await self.request.history.keep(HostedCall(block.id, block.kind, block.target), tool_result)
-
     def _close_with_note(self, note: str) -> None:
         self.steps.append(Note(note))
-        self._say(f"[{note}]")
-
-    def _say(self, text: str) -> None:
-        """Text of our own, set apart from the model's, and outside any code block that it left open."""
-        shown, self._shown = self._shown, ""
-        if shown:
-            fence = open_fence(shown) if self.request.dialect.joins_text else ""
-            text = f"\n{fence}\n\n{text}" if fence else f"\n\n{text}"
-        self._emit(self._writer.text(f"{text}\n\n"))
+        self._output.say(f"[{note}]")
 
     def _finish(self, last: Reply) -> None:
         usages = tuple(step.decoder.usage for step in self.steps if isinstance(step, Reply))

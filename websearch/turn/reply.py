@@ -137,6 +137,11 @@ class Reply:
         """The parts that the client gets, each with its text as the client gets it."""
         return [(part, self._edits.shown(part)) for part in self.decoder.parts if part not in self._edits.taken]
 
+    @property
+    def own_words(self) -> list[tuple[Part, str]]:
+        """The same as `shown`, without the text that the proxy put in place of a call."""
+        return [(part, text.replace(self._edits.fillers.get(part, ""), "", 1)) for part, text in self.shown]
+
     def feed(self, frame: bytes) -> bytes:
         event = self.decoder.read(frame)
         self.malformed |= event.malformed and self._writer.altered

@@ -138,8 +138,9 @@ class ModelRequest:
 
     @property
     def opening(self) -> str:
-        """The first user message."""
-        return next((said.text for said in self.conversation if said.role == "user"), "").strip()
+        """The first user message, which is found without reading the rest of a long conversation."""
+        asked = (said.text for said in self.dialect.conversation(self.body) if said.role == "user" and said.text)
+        return next(asked, "").strip()
 
     @property
     def _is_housekeeping(self) -> bool:
@@ -249,9 +250,14 @@ class ModelRequest:
         return True
 
     def _offer(self) -> bool:
-        permissions, kinds = self.permissions, offered_kinds(self.config, self.rules.offered)
-        functions = [function(kind) for kind in kinds if permissions.may_add(kind) and not permissions.shows_tool(kind)]
-        if not functions or not self.expects_prose:
+        permissions = self.permissions
+        lacking = [kind for kind in offered_kinds(self.config, self.rules.offered) if not permissions.shows_tool(kind)]
+        if not lacking or not self.expects_prose:
+            return False
+        if "search" in lacking and permissions.denial("search"):
+            _warn_of(permissions.denial("search"))
+        functions = [function(kind) for kind in lacking if permissions.may_add(kind)]
+        if not functions:
             return False
         permissions.added.update(each.name for each in functions)
         self.dialect.add_tools(self.body, functions)
