@@ -54,6 +54,16 @@ def test_a_pdf_that_is_too_large_gives_its_first_pages():
     assert "fetch.max_bytes" in page.notice and "text 40" not in page.text
 
 
+def test_a_pdf_whose_fonts_are_past_the_cut_is_read_only_if_its_codes_are_letters():
+    def without_fonts(text):
+        document = pdf(*[text] * 10)
+        return re.sub(rb"/F <<.*?>>", lambda font: b"/F 99 0 R".ljust(len(font[0])), document, flags=re.DOTALL)
+
+    assert "Plain words" in read(without_fonts("Plain words"), "application/pdf", cut_by="size").text
+    with pytest.raises(PageError, match="larger than"):
+        read(without_fonts(r"\001\002\003 \004"), "application/pdf", cut_by="size")
+
+
 def test_of_a_long_pdf_a_search_reads_the_pages_with_its_words(monkeypatch):
     monkeypatch.setattr(pdf_reader, "MAX_PAGES", 4)
     page = read(pdf(*["Other limits."] * 17, ANSWER, "The end."), "application/pdf", query="quokka limit")

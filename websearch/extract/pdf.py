@@ -5,7 +5,7 @@ import re
 import time
 
 import pypdf
-from pypdf.generic import DictionaryObject, IndirectObject
+from pypdf.generic import DictionaryObject, IndirectObject, NameObject
 
 from websearch.common.text import one_line
 from websearch.extract.dates import latest_date
@@ -16,6 +16,8 @@ MAX_PAGES = 500
 
 _SAMPLE_PAGES = 3  # Enough to tell whether there is time for all.
 _SKIMMING_SHARE = 0.4  # Of the time that is left.
+_STANDARD_FONT = (("/Subtype", "/Type1"), ("/BaseFont", "/Times-Roman"), ("/Encoding", "/WinAnsiEncoding"))
+_NO_LETTER = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
 _STRING = re.compile(rb"\(((?:[^()\\]++|\\.)*+)\)")
 # What a file that was cut short lacks. The reader then finds the objects by searching for them.
 _NEW_ENDING = b"\nendstream\nendobj\n999999 0 obj\n<</Type/Catalog>>\nendobj\ntrailer\n<<>>\nstartxref\n1\n%%EOF\n"
@@ -27,6 +29,8 @@ def read_pdf(body: bytes, is_whole: bool, max_chars: int, deadline: float, query
         reader = pypdf.PdfReader(io.BytesIO(body if is_whole else body + _NEW_ENDING))
         pages = list(reader.pages) if is_whole else _pages_among_objects(reader)
         texts = _texts(pages, max_chars, deadline, query)
+        if not is_whole and _is_garbled("".join(texts.values())):
+            raise PageError("The PDF cannot be read without its end.")
         metadata = reader.metadata or pypdf.DocumentInformation()
         title = str(metadata.title or "")
         date = latest_date(str(metadata[key]) for key in ("/ModDate", "/CreationDate") if key in metadata)
@@ -86,10 +90,28 @@ def _pages_among_objects(reader: pypdf.PdfReader) -> list[pypdf.PageObject]:
             if isinstance(found, DictionaryObject) and found.get("/Type") == "/Page":
                 page = pypdf.PageObject(reader, reference)
                 page.update(found)
+                _replace_missing_fonts(page)
                 pages.append(page)
         except pypdf.errors.PyPdfError:
             continue  # The cut went through this object.
     return pages
+
+
+def _replace_missing_fonts(page: pypdf.PageObject) -> None:
+    """A font says which letters a page's codes stand for. For most Latin text, a standard one says the same."""
+    fonts = _dictionary_at(_dictionary_at(page, "/Resources"), "/Font")
+    for name in list(fonts):
+        if not _dictionary_at(fonts, name):
+            fonts[name] = DictionaryObject({NameObject(key): NameObject(value) for key, value in _STANDARD_FONT})
+
+
+def _dictionary_at(holder: DictionaryObject, key: str) -> DictionaryObject:
+    found = holder.raw_get(key).get_object() if key in holder else None
+    return found if isinstance(found, DictionaryObject) else DictionaryObject()
+
+
+def _is_garbled(text: str) -> bool:
+    return len(_NO_LETTER.findall(text)) > len(text) / 20
 
 
 def _notice(texts: dict[int, str], total: int) -> str:

@@ -23,15 +23,15 @@ from websearch.fetch.transfer import SiteResponse
 
 MAX_REDIRECTS = 10
 _DOWNLOADING_SHARE = 0.9  # Of `fetch.timeout`. The rest is for extracting what has arrived by then.
-# The time that extraction plans for, as a share of what a fetch or a search has left. It may overrun that by half.
-_FETCH_SHARE, _SEARCH_SHARE = 0.55, 0.35
+# The time that extraction plans for, as a share of what a fetch or a search has left. It may run a little over.
+_FETCH_SHARE, _SEARCH_SHARE = 0.65, 0.35
 _FEWEST_CHARS = 200  # A slow site's page that has less text has not begun.
 
 Shortcut = Callable[[httpx.URL], Awaitable[Page | None]]
 
 
 class Filters(NamedTuple):
-    """A call's own."""
+    """The domains that one tool call allows and blocks."""
 
     allowed: tuple[str, ...] = ()
     blocked: tuple[str, ...] = ()

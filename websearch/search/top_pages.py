@@ -36,12 +36,15 @@ class ReadingLimits(NamedTuple):
 
 
 class TopPages:
-    """One search's. Its best page has the priority 0, the next 1, and so on, so a burst is served fairly."""
+    """Reads and ranks the top pages of one search.
+
+    Its best page has the priority 0, the next 1, and so on, so that many searches at once are served fairly.
+    """
 
     def __init__(self, hits: Sequence[Hit], query: Query, fetcher: Fetcher, limits: ReadingLimits) -> None:
         self._hits, self._query, self._fetcher, self._limits = hits, query, fetcher, limits
         filters = Filters(query.allowed_domains, query.blocked_domains)
-        self._batch = Batch(
+        self._reader = ResultReader(
             fetcher, [hit.url for hit in hits if not hit.page_text], filters, limits.site_seconds, query.hide
         )
         self._pages = {number: Page(hit.page_text) for number, hit in enumerate(hits) if hit.page_text}
@@ -75,6 +78,7 @@ class TopPages:
         return SearchResult(tuple(hits), pages_read=0 if picks is None else len(self._indexes), unread=unread)
 
     async def _read(self, enough: float, last_moment: float) -> None:
+        """Read pages until the time `enough` if one has been read by then, and otherwise until `last_moment`."""
         top = range(min(self._limits.pages, len(self._hits)) if self._fetcher.enabled else 0)
         places = sorted({*top, *self._pages})
         self._unread = dict.fromkeys(places, _LATE)
@@ -110,7 +114,7 @@ class TopPages:
             words = f"{self._query.text} {self._query.keywords}"
             budget = PageBudget(min(left, self._limits.site_seconds), place, self._limits.deadline, words)
             self._budgets[place] = budget
-            page = await self._batch.read(self._hits[number].url, budget)
+            page = await self._reader.read(self._hits[number].url, budget)
             if isinstance(page, PageError):
                 self._unread[number] = str(page)
                 left -= budget.spent
@@ -161,7 +165,9 @@ def _passages(picks: Sequence[RankedPassage], page: int) -> tuple[HitPassage, ..
     return tuple(sorted(own, key=lambda passage: passage.position))
 
 
-class Batch:
+class ResultReader:
+    """Reads one search's results. Those that a site refuses are asked of its API together, to save its quota."""
+
     def __init__(
         self, fetcher: Fetcher, urls: Sequence[str], filters: Filters, site_seconds: float, hide: Callable[[str], str]
     ) -> None:

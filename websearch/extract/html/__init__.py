@@ -23,7 +23,7 @@ LONG_PAGE_TAGS = 40_000  # A page with fewer is read whole, however little time 
 _CODE_AND_DATA = "script, style, template, title, meta, link"
 _MEDIA = "svg, img, picture, canvas, iframe, object, video, audio"
 _FIELDS = "select, datalist, input"
-_OVERRUN = 0.5  # The share of its time by which a long page may be late before it is given up for its best parts.
+_OVERRUN = 0.25  # The share of its time by which a long page may be late before it is given up for its best parts.
 
 
 def read_html(html: str, url: str, deadline: float, query: str) -> Page:

@@ -65,9 +65,8 @@ class GitHubApi:
         thing = jsons.obj(json_in((await self.call(path, page_request)).download, page_request))
         if not (address := jsons.text_at(thing, "html_url")):
             raise PageError("Its reply is not what was expected.")
-        page_request.admit(
-            parse_url(address, base=_ROOT)
-        )  # It may have moved to a repository that the filters rule out.
+        # It may have moved to a repository that the filters rule out.
+        page_request.admit(parse_url(address, base=_ROOT))
         return thing
 
 
