@@ -78,7 +78,7 @@ def test_a_call_that_was_handed_over(flow, record, read):
     annotate.attach(flow, handed_over)
     assert flow.marked == "" and re.fullmatch(r"#\w{5} 1 search handed to Claude Code", flow.comment)
     assert "HANDED OVER search: zig The proxy gave this to Claude Code as a call to its own WebSearch" in shown(flow)
-    assert "SEARCH FOLLOWS" in shown(flow) and "not run" not in shown(flow)
+    assert "follows as a side request" in shown(flow) and "not run" not in shown(flow)
     assert last_line(handed_over, handed_over) == "2 turns, 0 searches, 2 web calls handed to the CLI's own tools"
 
 
@@ -86,7 +86,7 @@ def test_a_call_that_was_denied(flow, record, read):
     denied = record(read(search("zig")), Denied(SEARCH, DENIAL))
     annotate.attach(flow, denied)
     assert flow.marked == ":no_entry_sign:" and flow.comment.endswith(f" 1 search denied; {DENIAL}")
-    assert f"DENIED search: zig {DENIAL}" in shown(flow) and "SEARCH FOLLOWS" not in shown(flow)
+    assert f"DENIED search: zig {DENIAL}" in shown(flow) and "side request" not in shown(flow)
     assert last_line(denied) == f"1 turn, 0 searches. 1 web call not run: {DENIAL.rstrip('.')}"
 
 

@@ -55,7 +55,7 @@ def test_a_leaked_call_that_was_handed_to_the_cli(proxy, provider, searxng, wind
     expect(window.comment(0)).to_have_text(re.compile(r"^#\w{5} 1 search handed to Claude Code$"))
     overview = window.read(0, "STEP BY STEP").partition("STEP BY STEP")[0]
     assert f"HANDED OVER search: {query} The proxy gave this to Claude Code as a call to its own WebSearch" in overview
-    assert "SEARCH FOLLOWS" in overview and "not run" not in overview and query not in searxng.queries
+    assert "follows as a side request" in overview and "not run" not in overview and query not in searxng.queries
 
 
 @pytest.mark.parametrize("call", [tag, search], ids=["leaked", "structured"])

@@ -126,9 +126,11 @@ def note_ending(flow: http.HTTPFlow) -> None:
     if (is_ok and not masking.are_kept()) or flow_metadata.KEY in flow.metadata or flow.marked == marks.FAILED:
         return
     mark, cause = _ending_of(flow)
-    if cause and (flow_metadata.PASSED_ON_KEY in flow.metadata or bodies.request_in(flow)):
-        comment = marks.own_comment(flow)
-        parts = (comment, one_line(cause)) if comment == _NO_KEY else (one_line(cause), comment)
+    cause, comment = one_line(cause), marks.own_comment(flow)
+    if not cause or cause in comment:
+        return
+    if flow_metadata.PASSED_ON_KEY in flow.metadata or bodies.request_in(flow):
+        parts = (comment, cause) if comment == _NO_KEY else (cause, comment)
         marks.put(flow, mark, marks.joined(*parts))
 
 

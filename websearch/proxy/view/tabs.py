@@ -38,17 +38,19 @@ def request_tab(flow: http.HTTPFlow) -> Iterator[str]:
 def response_tab(flow: http.HTTPFlow, response: http.Response) -> Iterator[str]:
     request = bodies.request_in(flow)
     record = jsons.obj(flow.metadata.get(flow_metadata.KEY))
-    passed_on = jsons.string(flow.metadata.get(flow_metadata.PASSED_ON_KEY))
     if record:
         yield from _running(flow)
-        handed_to = [step.get("tool", "") for step in jsons.objects(record.get("steps"))]
-        remarks = [section("search follows", text=_FOLLOWS)] if _side_request_tools(flow, handed_to) else []
-        yield from record_sections(record, marks.label(flow), [*remarks, *messages.preview(request)])
-        return
-    if not request and not passed_on:
-        return
-    yield from _running(flow)
+        steps = [_with_what_follows(step, flow) for step in jsons.objects(record.get("steps"))]
+        yield from record_sections(record | {"steps": steps}, marks.label(flow), messages.preview(request))
+    elif request or flow_metadata.PASSED_ON_KEY in flow.metadata:
+        yield from _running(flow)
+        yield from _reply_sections(flow, response, request)
+
+
+def _reply_sections(flow: http.HTTPFlow, response: http.Response, request: bodies.SentRequest | None) -> Iterator[str]:
+    """Lay out a flow in which the proxy found no web call, or a follow-up."""
     is_follow_up = marks.PARENT in flow.metadata
+    passed_on = jsons.string(flow.metadata.get(flow_metadata.PASSED_ON_KEY))
     if is_follow_up:
         yield section("follow-up", f"of the turn {marks.label(flow)}", "The Request tab has the results that it gave.")
     elif passed_on:
@@ -121,6 +123,13 @@ def _why_no_search(flow: http.HTTPFlow, reply: Decoder | None, steps: list[Json]
     # With the client's or the provider's call, there may well have been a search.
     heading = "no search by the proxy" if called or run_by_provider else "no search"
     return section(heading, text="\n".join(reasons) or "The proxy found no web call in the reply.")
+
+
+def _with_what_follows(step: Json, flow: http.HTTPFlow) -> Json:
+    """Add to a call that was handed over that it comes back as a side request, if it does."""
+    if _side_request_tools(flow, [step.get("tool", "")]):
+        return step | {"text": f"{step['text']} {_FOLLOWS}"}
+    return step
 
 
 def _side_request_tools(flow: http.HTTPFlow, names: list[str]) -> list[str]:
