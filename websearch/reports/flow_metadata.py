@@ -130,7 +130,7 @@ def _is_arriving(reply: Reply, record: TurnRecord) -> bool:
 
 def _reply_steps(reply: Reply, record: TurnRecord, had_results: bool) -> Iterator[Json]:
     answers = had_results and reply.verdict.kind == "answer" and not reply.calls and not reply.calls_client_tools
-    yield from content_steps(reply.decoder, reply.shown, "answer" if answers else "text")
+    yield from content_steps(reply.decoder, reply.own_words, "answer" if answers else "text")
     if not _is_arriving(reply, record):
         yield from ({"type": "note", "text": reason} for reason in reply.not_run)
     note = stop_note(reply.decoder, "answer" if answers else "reply")

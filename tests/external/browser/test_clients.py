@@ -53,7 +53,8 @@ def test_a_leaked_call_that_was_handed_to_the_cli(proxy, provider, searxng, wind
     query = unique()
     replay(proxy, claude_code("WebSearch"), provider.script(Reply("Looking.", tag(query)), checked=False))
     expect(window.comment(0)).to_have_text(re.compile(r"^#\w{5} 1 search handed to Claude Code$"))
-    overview = window.read(0, "STEP BY STEP").partition("STEP BY STEP")[0]
+    overview, _, steps = window.read(0, "STEP BY STEP").partition("STEP BY STEP")
+    assert "TEXT Looking. HANDED OVER" in steps  # The proxy's own words in place of the tag are not the model's.
     assert f"HANDED OVER search: {query} The proxy gave this to Claude Code as a call to its own WebSearch" in overview
     assert "follows as a side request" in overview and "not run" not in overview and query not in searxng.queries
 

@@ -60,9 +60,7 @@ def test_without_a_terminal_the_printed_command_opens_the_flows(account, provide
         opening = [*shlex.split(printed), "--no-web-open-browser", "--web-port", str(free_port())]
         mitmweb = subprocess.Popen(opening, env=account.variables, stdout=file, stderr=file)
     try:
-        address = eventually(
-            lambda: re.search(r"Web server listening at (\S+)\s", output.read_text()), output.read_text
-        )
+        address = eventually(lambda: re.search(r"at (http\S+token=\S+)\s", output.read_text()), output.read_text)
         assert_shows_the_search(visit(address[1]), query)
     finally:
         mitmweb.kill()

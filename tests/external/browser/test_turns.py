@@ -18,7 +18,6 @@ from tests.support.wire import PATHS, Call, Reasoning, Reply, frame, question, s
 
 ANSWER = "Two things break in 4.2: connect_sync() is gone, so use await connect(url), and pools now use TLS by default."
 MARKUP = "<img src=x onerror=\"document.title='taken'\"> <script>document.title='taken'</script>"
-TOO_LONG = "This model's maximum context length is 8192 tokens."
 PASSAGE = "Only the page says so"
 
 
@@ -136,11 +135,11 @@ def test_a_follow_up_shows_its_results_and_its_reply_as_text(proxy, provider, se
 
 def test_a_retry_with_snippets_shows_what_the_model_got(proxy, provider, searxng, pages, window):
     query, _ = long_results(searxng, pages)
-    script = provider.script(Reply(search(query)), failure(400, TOO_LONG), Reply(ANSWER))
+    script = provider.script(Reply(search(query)), failure(400, "Content Exists Risk"), Reply(ANSWER))
     ask(proxy, script.url, "chat")
     assert PASSAGE in script.read(1) and PASSAGE not in script.read(2)
     text = window.read(0, "ANSWER")
-    assert in_order(text, "A snippet.", "FOLLOW-UP 1, with the results", "too long", "FOLLOW-UP 2, with snippets only")
+    assert in_order(text, "A snippet.", "FOLLOW-UP 1, with the results", "filter", "FOLLOW-UP 2, with snippets only")
     assert PASSAGE not in text and "the model got snippets only" in text.partition("ANSWER")[0]
     expect(window.comment(0)).to_contain_text("cut to snippets")
     assert [window.mark(number).inner_text() for number in range(3)] == ["🔍", "❌", ""]
@@ -156,10 +155,12 @@ def test_a_turn_that_met_the_round_limit_has_no_answer(proxy, provider, window):
 
 def test_an_empty_follow_up_is_no_proof_that_the_model_read_it(proxy, provider, searxng, pages, window, dialect):
     query, _ = long_results(searxng, pages)
-    ask(proxy, provider.script(Reply(search(query)), Reply(), Reply(ANSWER)).url, dialect)
+    script = provider.script(Reply(search(query)), Reply(), Reply(ANSWER))
+    ask(proxy, script.url, dialect)
     text = window.read(0, "ANSWER")
-    assert in_order(text, "FOLLOW-UP 1, with the results", "empty reply", "FOLLOW-UP 2, with snippets only", ANSWER)
-    assert PASSAGE not in text
+    assert in_order(text, "FOLLOW-UP 1, with the results", "empty reply", "FOLLOW-UP 2, with the best", ANSWER)
+    assert text.count(PASSAGE) == script.read(2).count(PASSAGE) < script.read(1).count(PASSAGE)
+    assert "the model got the best passages only" in text.partition("ANSWER")[0]
     expect(window.comment(1)).to_have_text(re.compile(r"^empty reply; #\w{5} follow-up 1$"))
 
 
