@@ -34,6 +34,7 @@ def test_pages_are_read_and_counted_and_an_edit_keeps_the_workers_and_the_caches
             proxy.logged(r"3 results, 2 of 3 pages read, \d+ ms")
             proxy.configure(settings(PATIENCE + 1))
             proxy.logged("websearch: reloaded")
-            assert read() == (requests, workers) and workers == 3
+            # The search has three workers. The fetch starts a fourth if it finds none of them idle.
+            assert read() == (requests, workers) and workers in (3, 4)
             proxy.logged("2 of 3 pages read, cached")
             assert len(searxng.asked(query)) == 1 and TOKEN not in proxy.log
