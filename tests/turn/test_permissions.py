@@ -125,11 +125,14 @@ def test_a_tool_that_is_listed_again_is_available_again():
     assert calls(play("anthropic", stream("anthropic", tag("zig")), body=body, **sent_by(CLAUDE)))
 
 
-def test_a_tool_that_a_block_has_removed_is_denied():
-    removal = {"type": "tool_removal", "tool": {"type": "tool_reference", "name": "WebSearch"}}
+@pytest.mark.parametrize(
+    ("agent", "tools"), [(CLAUDE, ["WebSearch", "WebFetch"]), (OPENCODE, ["websearch", "webfetch"])]
+)
+def test_a_tool_that_a_block_has_removed_is_denied(agent, tools):
+    removal = {"type": "tool_removal", "tool": {"type": "tool_reference", "name": tools[0]}}
     history = [{"role": "user", "content": "Look."}, {"role": "system", "content": [removal]}]
-    body = request_body("anthropic", history, ["WebSearch", "WebFetch"])
-    played = play("anthropic", stream("anthropic", tag("zig")), body=body, checked=False, **sent_by(CLAUDE))
+    body = request_body("anthropic", history, tools)
+    played = play("anthropic", stream("anthropic", tag("zig")), body=body, checked=False, **sent_by(agent))
     assert [type(step) for step in played.steps if isinstance(step, Denied | HandedOver)] == [Denied]
 
 

@@ -72,7 +72,10 @@ class Permissions:
         """Return why the user's rules forbid calls of this kind, or an empty string."""
         if kind in self.hosted and not self.hosted[kind].implied:  # The request itself asks for that tool.
             return self.rules.denied.get(kind, "")
-        return self.rules.denial(kind, self._shown)
+        denial, declared = self.rules.denial(kind, self._shown), self.rules.own_tool(kind, self._declared)
+        if declared and not denial and not self.own_tool(kind):
+            return f"{self.rules.client} has withdrawn its {declared.name} tool."
+        return denial
 
     def may_add(self, kind: Kind) -> bool:
         """Whether the proxy may give the model a tool of this kind that the request does not ask for by name."""
