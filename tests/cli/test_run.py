@@ -17,7 +17,7 @@ import pytest
 from mitmproxy.certs import CertStore
 
 from tests.support import PATIENCE
-from tests.support.account import PRINT_ENVIRONMENT, Account, asking, finish
+from tests.support.account import PRINT_ENVIRONMENT, WAITING, Account, asking, finish
 from tests.support.certificates import Authority, trusting
 from tests.support.provider import Provider
 from tests.support.server import Server, as_json, eventually, free_port
@@ -29,7 +29,6 @@ from websearch.launcher.processes import lineage, processes
 
 KEY = "sk-made-up-0123456789abcdef"
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
-WAITING = (sys.executable, "-c", "import os, sys; print(os.environ['HTTPS_PROXY'], flush=True); sys.stdin.read()")
 DAEMON = """
 import os, socket, subprocess, sys
 code = "import os, socket, sys; os.fork() or socket.create_connection(('127.0.0.1', sys.argv[1])).recv(1)"

@@ -2,10 +2,10 @@
 
 import json
 import select
+import shlex
 import socket
 import ssl
 import subprocess
-import sys
 import threading
 from contextlib import suppress
 from types import SimpleNamespace
@@ -16,7 +16,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat
 
-from tests.support.account import finish
+from tests.support.account import WAITING, finish
 from tests.support.certificates import Authority, trusting
 from tests.support.provider import Provider
 from tests.support.sdk import ask
@@ -26,7 +26,6 @@ from tests.support.wire import Reply, fetch, search
 from websearch.common.outbound import Route
 
 PASSPHRASE = "made-up-passphrase"
-WAITING = "import os, sys; print(os.environ['HTTPS_PROXY'], flush=True); sys.stdin.read()"
 
 
 class InspectingAuthority(Authority):
@@ -98,7 +97,7 @@ def network(user, tmp_path_factory):
         }
         user.write(".claude/settings.json", json.dumps({"env": settings}))
         user.write(".config/websearch/config.yaml", "{search: {read_pages: 0, timeout: 60}, fetch: {timeout: 60}}")
-        claude = user.script("bin/claude", f'exec {sys.executable} -c "{WAITING}"')
+        claude = user.script("bin/claude", f"exec {shlex.join(WAITING)}")
         variables = {
             "HTTPS_PROXY": company_proxy.url,
             "NODE_EXTRA_CA_CERTS": str(company.path),

@@ -2,7 +2,6 @@
 
 import socket
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -12,7 +11,7 @@ import httpx
 import psutil
 
 from tests.support import PATIENCE
-from tests.support.account import finish
+from tests.support.account import WAITING, finish
 from tests.support.certificates import Authority, trusting
 from tests.support.installation import Installation
 from tests.support.provider import Provider
@@ -22,8 +21,6 @@ from tests.support.web import fact, unique
 from tests.support.wire import Reply, search
 from websearch.launcher.asking import ask_proxy
 from websearch.launcher.installation import fingerprint
-
-WAITING = (sys.executable, "-c", "import os, sys; print(os.environ['HTTPS_PROXY'], flush=True); sys.stdin.read()")
 
 
 def proxies_under(launcher):

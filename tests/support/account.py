@@ -10,6 +10,7 @@ from tests.support.wire import MODEL, PATHS
 
 WEBSEARCH = (sys.executable, "-m", "websearch")
 PRINT_ENVIRONMENT = (sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))")
+WAITING = (sys.executable, "-c", "import os, sys; print(os.environ['HTTPS_PROXY'], flush=True); sys.stdin.read()")
 _POST = """
 import sys, urllib.request
 for url in sys.argv[2:]:
