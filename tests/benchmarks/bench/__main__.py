@@ -12,11 +12,11 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.benchmarks.bench import launching, manuals, reading, rows, sessions, table, week
+from tests.benchmarks.bench import keeping, launching, manuals, reading, rows, sessions, table, week
 from tests.benchmarks.bench.setting import Bench
 from tests.support.wire import DIALECTS
 
-_MODULES = (sessions, reading, manuals, rows, launching, week)
+_MODULES = (sessions, keeping, reading, manuals, rows, launching, week)
 ROWS = {row.__name__.replace("_", "-"): row for module in _MODULES for row in module.ROWS}
 
 
