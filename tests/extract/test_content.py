@@ -160,7 +160,7 @@ def test_encoded_media_is_left_out_in_any_format(media_type, media):
         textwrap.fill(NOISE[:2000], 64),
         "\n".join(random.Random(number).randbytes(32).hex() for number in range(100)),
         "GATTACA" * 1000,
-        "data:image/gif;base64,R0lGODlhAQABAAAAACw=",
+        "data:image/gif;base64,R0lGODlhAQABAAAAACw= url(data:image/svg+xml,<svg><circle r='1'/></svg>)",
         "❤\ufe0f 👩\u200d💻 &#xFE0F; &#169; &#38;",
     ],
     ids=["certificate", "hashes", "genes", "an example", "emoji and references"],

@@ -14,6 +14,7 @@ LEFT_OUT = "[encoded data left out]"
 # The length from which base64 is left out: after `data:`, if it starts as a media file does, and in any case.
 # The last is above that of a certificate or a key, which may be what a page is read for.
 _IN_DATA_URL, _KNOWN_MEDIA, _ANY_BASE64 = 100, 200, 4096
+_EXAMPLE_CHARS = 300  # A shorter `data:` URL that is not in base64 may be what a manual shows.
 _SHORTEST_LINE = 60  # Of base64 that is wrapped.
 _MEDIA_STARTS = (
     *("iVBORw0K", "/9j/", "\\/9j\\/", "R0lGOD", "UklGR", "PHN2Zy", "AAABAA"),  # PNG, JPEG, GIF, RIFF, SVG, icons
@@ -25,7 +26,8 @@ _AS_ONE_LETTER = bytes.maketrans(_ALPHABET, b"a" * len(_ALPHABET))
 # JSON and URLs escape some of its characters.
 _DIGITS = r"(?:[A-Za-z0-9+/]++|\\/|\\u002[BbFf]|%2[BbFf])"
 _WRAP = r"""(?:[ \t]*+\n|(?:\\r)?\\n|&\#(?:10|xA);)(?:",\s*+")?[ \t]*+"""
-_BASE64 = re.compile(rf"{_DIGITS}++(?:{_WRAP}(?=[A-Za-z0-9+/\\]{{{_SHORTEST_LINE}}}|[A-Za-z0-9+/]++=){_DIGITS}++)*+=*+")
+_NEXT_LINE = rf"{_WRAP}(?=[A-Za-z0-9+/\\]{{{_SHORTEST_LINE}}}|[A-Za-z0-9+/]++=++(?!\w))"  # A full one, or the last.
+_BASE64 = re.compile(rf"{_DIGITS}++(?:{_NEXT_LINE}{_DIGITS}++)*+=*+")
 _SPELLED_OUT_MEDIA = re.compile(
     r"""(data:(?:image|audio|video|font)\\?/[\w.+-]++(?:;(?!base64)[\w=-]++)*+,)"""
     r"""(?:(?:<|%3C)(?:[^\nsd]++|d(?!ata:)|(?<!/)(?<!%2F)s|s(?!vg(?:>|%3E)))*+svg(?:>|%3E)|[^\s"'()]{100,}+)"""
@@ -78,7 +80,7 @@ def _clean(text: str) -> str:
     if printable(unusual) != unusual:
         text = printable(text)
     text = _without_base64(text)
-    return _SPELLED_OUT_MEDIA.sub(rf"\1{LEFT_OUT}", text)
+    return _SPELLED_OUT_MEDIA.sub(lambda url: url[1] + LEFT_OUT if len(url[0]) > _EXAMPLE_CHARS else url[0], text)
 
 
 def _without_base64(text: str) -> str:
