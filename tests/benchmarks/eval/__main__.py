@@ -23,7 +23,7 @@ class Method(NamedTuple):
     name: str
     pages: int | None = 5  # None gives the start of the top page instead of passages.
     max_chars: int = SearchSettings().max_chars
-    keywords: str = ""  # The file that holds them. A set that it does not cover is skipped.
+    keywords: str = ""  # The file that holds them. Queries that it does not cover are asked without.
 
 
 METHODS = (
@@ -79,7 +79,8 @@ def report(name, folder, queries, show_misses):
     with site.serve(folder, queries) as base:
         for method in METHODS:
             keywords = corpus.keywords(method.keywords) if method.keywords else {}
-            if keywords and not all(query["query"] in keywords for query in queries):
+            covered = sum(query["query"] in keywords for query in queries)
+            if keywords and not covered:
                 continue
             cpu, clock = cpu_seconds(), time.monotonic()
             texts = asyncio.run(returned_texts(base, queries, method, keywords))
@@ -92,6 +93,8 @@ def report(name, folder, queries, show_misses):
                 *(f"{seconds * 1000 / len(queries):.0f}" for seconds in (cpu, clock)),
             ]
             print(f"{method.name:22}", *(f"{cell:>11}" for cell in cells), flush=True)
+            if 0 < covered < len(queries):
+                print(f"  only {covered} of the queries have these keywords")
             if show_misses and method.pages and method.max_chars == SearchSettings().max_chars:
                 for query, hit in zip(queries, answered, strict=True):
                     if not hit:
