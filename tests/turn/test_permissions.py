@@ -120,6 +120,12 @@ def test_a_denied_search_is_not_run_and_the_log_says_why(dialect, lists, caplog)
     assert "zig" not in caplog.text
 
 
+@pytest.mark.parametrize("hint", ["Poll it.", "Load it with ToolSearch.", "Poll it,\nand then wait."])
+def test_a_hint_beside_a_name_does_not_end_the_list(hint):
+    body = with_lists("anthropic", AVAILABLE.format(f"McpTaskCheck: {hint}\nMonitor\nWebFetch\nWebSearch"))
+    assert calls(play("anthropic", stream("anthropic", tag("zig")), body=body, **sent_by(CLAUDE)))
+
+
 def test_a_tool_that_is_listed_again_is_available_again():
     body = with_lists("anthropic", AVAILABLE.format(""), WITHDRAWN.format("WebSearch"), AVAILABLE.format("WebSearch"))
     assert calls(play("anthropic", stream("anthropic", tag("zig")), body=body, **sent_by(CLAUDE)))

@@ -14,7 +14,7 @@ _NAMES_A_TOOL_TO: dict[Kind, re.Pattern[str]] = {
     "fetch": re.compile(r"web.?(?:fetch|extract)|fetch.?(?:web|url)|^fetch$", re.IGNORECASE),
 }
 _DEFERRED_HEADING = re.compile(r"deferred tools|ToolSearch|tool_search")
-_BARE_NAME = re.compile(r"[\w.-]+")  # Claude Code lists one a line, straight after the heading.
+_LISTED_NAME = re.compile(r"([\w.-]+)(?:: .*)?")  # Claude Code lists one a line after the heading, some with a hint.
 _DESCRIBED_NAME = re.compile(r'- "([\w.-]+)":')  # Qwen Code's form.
 _WITHDRAWN = "no longer available"
 
@@ -25,16 +25,18 @@ def _deferred_tools(conversation: Iterable[MessageText]) -> dict[str, bool]:
     for said in conversation:
         if said.role not in ("system", "user") or not _DEFERRED_HEADING.search(said.text):
             continue
-        adds, in_list = None, False
+        adds, in_list, has_names = None, False, False
         for line in said.text.splitlines():
-            described = _DESCRIBED_NAME.match(line)
+            described, listed = _DESCRIBED_NAME.match(line), _LISTED_NAME.fullmatch(line)
             if described and adds is not None:
                 available[described[1]] = adds
-            elif in_list and _BARE_NAME.fullmatch(line):
-                available[line] = bool(adds)
+            elif listed and in_list:
+                available[listed[1]], has_names = bool(adds), True
             elif _DEFERRED_HEADING.search(line):
-                adds, in_list = _WITHDRAWN not in line, True
-            elif line.strip():
+                adds, in_list, has_names = _WITHDRAWN not in line, True, False
+            elif has_names:  # A hint may run over several lines, so only a blank one ends the list.
+                in_list = in_list and bool(line.strip())
+            elif line.strip():  # The heading was prose.
                 in_list = False
     return available
 
