@@ -12,7 +12,7 @@ from tests.support.provider import failure
 from tests.support.sdk import KEY, ask
 from tests.support.server import RESET, Response
 from tests.support.web import fact, unique
-from tests.support.wire import DIALECTS, Reply, search, tag
+from tests.support.wire import DIALECTS, Reply, Text, search, tag
 
 UPGRADES = ("websocket", "tcp")
 MESSAGES = b"".join(b"\x82\x03%03d" % number for number in range(200))  # As WebSocket frames.
@@ -50,6 +50,7 @@ def saved(launch, provider):
     others = {
         "whole": provider.script(Reply(search(unique())), Reply("It is 4711.")),
         "plain": provider.script(Reply("No search.")),
+        "key in pieces": provider.script(*(Reply(Text(KEY[:9], KEY[9:]), *calls) for calls in ([search("zig")], []))),
         "refused": provider.script(failure(401, "No.")),
         "dropped": provider.script(Reply(search(unique())), Response(before=(RESET,)), repeat=True),
     }
@@ -111,7 +112,13 @@ def test_what_follows_an_upgrade_passes_and_is_not_kept(saved, protocol):
 
 
 def test_no_key_is_saved(saved):
-    assert not [flow for flow in read(saved[0]) if KEY in str(flow.get_state())]
+    assert saved[1]["key in pieces"][1].text.count(KEY) == 2
+    assert not [flow for flow in read(saved[0]) if KEY[9:] in str(flow.get_state())]
+
+
+def test_a_refused_turn_is_marked_with_its_cause(saved):
+    flow, _ = flows_of(saved[0], saved[1]["refused"][0])
+    assert (flow.marked, flow.comment) == (":x:", "HTTP 401: No.")
 
 
 def test_reopening_shows_the_turns_and_runs_no_search(saved, launch, searxng, provider):
