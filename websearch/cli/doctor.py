@@ -38,6 +38,7 @@ SEARCH_SECONDS = 5
 TEST_QUERY = "wikipedia"
 
 _PAGES_TRIED = 3
+_WANTS_CERTIFICATE = "wants a client certificate: for Claude Code, name it in CLAUDE_CODE_CLIENT_CERT"
 _EXPORT = 'run eval "$(websearch env)"'
 
 
@@ -135,7 +136,8 @@ def _client(client: Client, config: Config, description: ProxyDescription | None
         yield Check(True, title, "its settings name no base URL, so its provider must be in `hosts` or `extra_hosts`")
     for url in found.base_urls:
         subject = f"{url.address}, from {url.source},"
-        if isinstance(answer := _ask(f"{url.scheme}://{url.address}/", route), str):
+        answer = _ask(f"{url.scheme}://{url.address}/", route)
+        if isinstance(answer, str) and not (answer == _WANTS_CERTIFICATE and found.client_certificate):
             yield Check(False, title, f"{subject} {answer}")
         elif environment.hosts.reads(url):
             yield Check(True, title, f"{subject} answers and is watched")
@@ -158,12 +160,14 @@ def _ask_local_proxy(value: str) -> ProxyDescription | None:
 
 
 def _ask(url: str, route: Route) -> int | str:
-    """The status of a request that carries no key, or why there was none."""
+    """Return the status of a request that carries no key and shows no certificate, or why there was none."""
     try:
         proxy = route.through(route.proxy_for(httpx.URL(url)))
         with httpx.stream("GET", url, proxy=proxy, verify=route.tls, trust_env=False, timeout=SEARCH_SECONDS) as reply:
             return reply.status_code
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
+        if "CERTIFICATE_REQUIRED" in str(error):
+            return _WANTS_CERTIFICATE
         is_trust = "CERTIFICATE_VERIFY_FAILED" in str(error)
         cure = "name its CA in SSL_CERT_FILE" if is_trust else "check the address, and that it is running"
         return f"cannot be reached ({str(error) or type(error).__name__}): {cure}"

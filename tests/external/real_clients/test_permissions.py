@@ -99,9 +99,10 @@ def test_a_tag_needs_the_approval_that_claude_code_asks_for(internet, searxng, a
 
 
 @pytest.mark.parametrize("client", [claude, opencode, opencode2, qwen, cline])
-def test_a_leaked_fetch_is_run_by_the_clis_own_tool(client, internet, account):
+def test_a_leaked_fetch_is_run_by_the_clis_own_tool(client, internet, authority, account):
     script = internet.script(model(FETCH_TAG), repeat=True)
     flags = ["--allowed-tools", "web_fetch"] if client is qwen else []
+    account.variables["NODE_EXTRA_CA_CERTS"] = str(authority.path)  # Node has roots of its own, and not the system's.
     done = ask(account, set_up(client, script.url, account, flags), f"Read {PAGE}")
     assert "1 web call handed to the CLI's own tools" in done.stderr and not script.refusals
     assert answer(PAGE) in done.stdout
