@@ -193,6 +193,11 @@ def test_the_answer_that_was_given_on_opencode_2s_screen_counts(answer, service,
     assert ("search" in found.denied) == (service is None)
 
 
+def test_nothing_is_switched_on_if_that_answer_cannot_be_read(plan):
+    environment = plan("opencode", {".local/share/opencode/opencode.db": "This is no database. " * 20})
+    assert not environment.exports and "cannot read" in next(in_settings(environment))
+
+
 @pytest.mark.parametrize(
     ("version", "command", "is_added"),
     [

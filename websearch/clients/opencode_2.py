@@ -58,7 +58,15 @@ def search_settings(found: ClientSettings, sources: Sequence[tuple[Json, object]
     screen, and then pick one of five services at random.
     """
     choices = [(settings["websearch"], source) for settings, source in sources if "websearch" in settings]
-    choice, source = choices[-1] if choices else _choice_on_screen(found)
+    database = folder("XDG_DATA_HOME", "~/.local/share") / "opencode" / (os.getenv("OPENCODE_DB") or "opencode.db")
+    try:
+        choice, source = choices[-1] if choices else (_choice_on_screen(database), database)
+    except sqlite3.Error as error:
+        found.warnings.append(
+            f"cannot read {database} ({error}), where opencode 2's search may be turned off. For its searches to come "
+            'to the proxy, put "websearch": {"provider": "exa"} in its settings'
+        )
+        return {}
     if choice is False:
         found.deny(["search"], f"opencode's web search is turned off in {source}.")
         return {}
@@ -72,21 +80,16 @@ def search_settings(found: ClientSettings, sources: Sequence[tuple[Json, object]
     return {"websearch": {"provider": service if service in _ANSWERED_BY_THE_PROXY else "exa"}}
 
 
-def _choice_on_screen(found: ClientSettings) -> tuple[object, Path]:
-    """Return what the user answered when opencode asked, in the form of its setting, and where that is kept."""
-    path = folder("XDG_DATA_HOME", "~/.local/share") / "opencode" / (os.getenv("OPENCODE_DB") or "opencode.db")
+def _choice_on_screen(path: Path) -> object:
+    """Return what the user answered when opencode asked, in the form of its setting. Raises sqlite3.Error."""
     if not os.path.isfile(path):
-        return None, path
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", _DATABASE_SECONDS, uri=True)) as database:
-            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'kv'").fetchone():  # Version 1's.
-                return None, path
-            row = database.execute("SELECT value FROM kv WHERE key = 'websearch:provider'").fetchone()
-    except sqlite3.Error as error:
-        found.warnings.append(f"cannot read {path} ({error}), so a search that was turned off there is on in this run")
-        return None, path
+        return None
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", _DATABASE_SECONDS, uri=True)) as database:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'kv'").fetchone():  # Version 1 has none.
+            return None
+        row = database.execute("SELECT value FROM kv WHERE key = 'websearch:provider'").fetchone()
     answer = jsons.loads(row[0]) if row else None
-    return ({"provider": answer} if isinstance(answer, str) else answer), path
+    return {"provider": answer} if isinstance(answer, str) else answer
 
 
 def proxied_providers(found: ClientSettings, urls: Mapping[str, str]) -> Json:
