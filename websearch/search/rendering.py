@@ -8,8 +8,7 @@ from typing import NamedTuple
 from websearch.common.text import one_line, printable, shorten
 from websearch.search.model import Hit, HitPassage, SearchResult
 
-# Beside passages, a snippet only has to show whether its page is worth a fetch, unless that page could not be read.
-_SNIPPET_CHARS, _UNREAD_SNIPPET_CHARS = 100, 400
+_SNIPPET_CHARS, _SPARE_SNIPPET_CHARS = 400, 200
 _NOTICE_CHARS = 160
 _GAP, _OMISSION = "\n\n", "\n[…]\n"
 
@@ -74,16 +73,15 @@ def _snippet(hit: Hit, max_chars: int) -> str:
 
 
 def _bodies(hits: Sequence[Hit], room: int) -> list[str]:
-    """Return each hit's passages, or its snippet if it has none, within `room` characters in all."""
+    """Return each hit's text, within `room` characters in all.
+
+    Passages answer more than snippets do, so only a page that could not be read is sure of its snippet. Others
+    without a passage have theirs if room is left.
+    """
     if not any(hit.passages or hit.repeats for hit in hits):
         return [_snippet(hit, room // len(hits)).rstrip() for hit in hits]
-    share = room // 5 // len(hits)
-    snippets = [
-        _snippet(hit, min(2 * share, _UNREAD_SNIPPET_CHARS) if hit.unread else min(share, _SNIPPET_CHARS)).rstrip()
-        if not hit.repeats
-        else ""
-        for hit in hits
-    ]
+    share = min(room // 3 // len(hits), _SNIPPET_CHARS)
+    snippets = [_snippet(hit, share).rstrip() if hit.unread else "" for hit in hits]
     room -= sum(map(len, snippets))
     ranked = sorted(
         (passage.rank, number, index) for number, hit in enumerate(hits) for index, passage in enumerate(hit.passages)
@@ -94,11 +92,12 @@ def _bodies(hits: Sequence[Hit], room: int) -> list[str]:
         at = bisect(own, index)
         before, after = [passages[i] for i in own[max(at - 1, 0) : at]], [passages[i] for i in own[at : at + 1]]
         cost = len(_joined([*before, passages[index], *after])) - len(_joined([*before, *after]))
-        cost -= len(snippets[number])
         if cost <= room:
             room -= cost
             own.insert(at, index)
-            snippets[number] = ""
+    bare = [number for number, hit in enumerate(hits) if not (kept[number] or snippets[number] or hit.repeats)]
+    for number in bare:
+        snippets[number] = _snippet(hits[number], min(room // len(bare), _SPARE_SNIPPET_CHARS)).rstrip()
     return [
         printable(snippet + _joined([hit.passages[index] for index in own]))
         for hit, own, snippet in zip(hits, kept, snippets, strict=True)
