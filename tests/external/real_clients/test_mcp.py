@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 
 import pytest
 
@@ -52,8 +53,13 @@ def test_claude_code_reads_a_pdf(internet, account, add_server):
     ids=["codex", "opencode", "opencode2"],
 )
 def test_a_search_is_answered(client, line, call, internet, searxng, account, add_server):
-    script = internet.script(model(Reply(call)), repeat=True, checked=False)
+    def move(request):
+        if b"Unknown tool" in request.body:  # opencode 2 starts its turn before its servers have connected.
+            time.sleep(2)
+        return Reply(call)
+
+    script = internet.script(model(move), repeat=True, checked=False)
     command = client(script.url).set_up(account).command
     add_server(line)
     done = account.plainly(*command, "Look it up.")
-    assert answer(QUERY) in done.stdout and searxng.queries == [QUERY], done.stdout + done.stderr
+    assert answer(QUERY) in done.stdout and searxng.queries == [QUERY], script.read(-1)
