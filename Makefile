@@ -10,7 +10,7 @@ PINS = constraints/python$$($(BIN)/python -c 'import sys; print(3.11 if sys.vers
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS)
 INPUTS := pyproject.toml $(wildcard constraints/*.txt)
 
-.PHONY: run web setup test lint test-clients test-model test-browser test-packaging test-store eval replay eval-extraction bench pins searxng
+.PHONY: run web setup test lint docs test-clients test-model test-browser test-packaging test-store eval replay eval-extraction bench pins searxng
 
 run: $(VENV)/.run
 	@$(BIN)/mitmdump -s addon.py $(ARGS)
@@ -27,6 +27,9 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: setup
+	$(BIN)/python -m tests.command_reference
 
 test-clients: setup
 	$(BIN)/python -m tests.external.real_clients $(ARGS)

@@ -1,8 +1,7 @@
 # Every setting, at its default. Delete what you do not change.
 # Edits take effect without a restart. The reference is docs/configuration.md.
 
-# Where searches go. The shape is that of opencode's provider registry, so its
-# block can replace this one. With no provider on, the embedded search answers.
+# Where searches go. With no search provider on, public engines answer.
 websearch:
   # The provider to ask first. null: a weighted split, stable per conversation.
   default: null
@@ -33,7 +32,7 @@ search:
   timeout: 8            # seconds for a whole search, with failover and page reading
   results: 8            # unless the model asks for another number
   read_pages: 5         # top pages read for passages; 0 returns snippets only
-  max_chars: 16000      # what one search gives the model
+  max_chars: 16000      # what one search gives the model; half of it with keywords
   cache_seconds: 600    # 0 turns the cache off
   blocked_domains: []   # never listed or fetched, nor are their subdomains
   embedded_fallback: false  # ask public engines when every provider has failed
@@ -42,7 +41,7 @@ fetch:
   enabled: true         # whether the model may fetch pages
   urls: seen            # seen: only URLs that appeared in the conversation; any
   timeout: 15           # seconds for one page
-  max_bytes: 10000000   # the largest download
+  max_bytes: 10000000   # how much of a page is downloaded
   max_chars: 50000      # what one fetch gives the model
   allow_hosts: []       # hosts and networks that may be private, such as 198.18.0.0/15
   user_agent: null      # null: mitmproxy-websearch and its version
@@ -57,17 +56,18 @@ store:
 
 intercept:
   # Tools that the proxy runs although the client declared them, by exact name.
+  # A known CLI always runs its own.
   declared:
     chat: [WebSearch, WebFetch]
     anthropic: []
     responses: []
   native_hosts: []      # model providers whose own search is preferred
   offer: null           # add a web_search tool to requests that have none; null: as the CLI needs
-  max_rounds: 5         # follow-up requests in one turn; 0 shows the results and stops
+  max_rounds: 5         # rounds of searching in one turn; 0 shows the results and stops
   on_empty: error       # an empty reply becomes: error; text (a visible message); pass
   stall_timeout: 540    # seconds of silence from the model provider that end a turn
 
-# Networks besides loopback that may use the proxy, such as 172.17.0.0/16.
+# Addresses and networks that may use the proxy besides you, such as 172.17.0.0/16.
 allow_clients: []
 
 # Hosts are globs with an optional port: "*.example.com", localhost:8000.

@@ -2,9 +2,11 @@ import re
 
 import pytest
 
+from tests import command_reference
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
 
 
 def prose(page):
@@ -16,7 +18,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *MANUAL, ROOT / "tests/benchmarks/README.md"], ids=lambda page: page.stem)
 def test_links_and_named_files_exist(page):
     text = prose(page)
     for path, anchor in re.findall(r"\]\((?!https?:)([^#)]*)#?([^)]*)\)", re.sub("`[^`\n]*`", "", text)):
@@ -27,4 +29,14 @@ def test_links_and_named_files_exist(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"](docs/{page.name}) |" not in PAGES[0].read_text()] == []
+    assert [page.name for page in MANUAL if f"](docs/{page.name})" not in README.read_text()] == []
+
+
+def test_the_command_reference_is_current():
+    assert command_reference.PAGE.read_text() == command_reference.text(), "run: make docs"
+
+
+def test_pages_that_the_code_names_exist():
+    files = [*ROOT.glob("websearch/**/*.py"), *ROOT.glob("tests/benchmarks/**/*.py"), ROOT / "config.yaml"]
+    named = {name for file in files for name in re.findall(r"(?<![\w/])docs/[\w-]+\.md", file.read_text())}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []

@@ -24,7 +24,7 @@ RESULTS = "[1] Release notes\nURL: https://example.test/notes\nThe release is ca
 
 @pytest.fixture
 def old(database, state, monkeypatch):
-    """For Valkey, the file's values go under the names that docs/store.md gives."""
+    """For Valkey, the file's values go under the names that docs/formats.md gives."""
     file = database.file or state / "copy.sqlite"
     file.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(DATA / "store/format-1.sqlite", file)

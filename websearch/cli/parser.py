@@ -8,6 +8,20 @@ from websearch.cli.output import SHELLS
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    vars(arguments).setdefault("config", None)
+    if arguments.command == "run":
+        if arguments.child[:1] == ["--"]:
+            del arguments.child[0]
+        if not arguments.child:
+            parser.error("name the command to run, as in: websearch run -- claude")
+    if arguments.command == "env" and arguments.client in SHELLS:
+        parser.error(f"to choose the shell, write --shell {arguments.client}")
+    return arguments
+
+
+def build_parser() -> argparse.ArgumentParser:
     config = argparse.ArgumentParser(add_help=False)
     # Suppressed, or a command's default would erase a --config given before the command.
     config.add_argument("--config", metavar="PATH", default=argparse.SUPPRESS, help="the settings file to use")
@@ -30,7 +44,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "run a command behind a proxy of its own",
         usage="websearch run [-h] [--config PATH] [--host HOST] [--offer] [--web] -- COMMAND [ARGUMENT ...]",
     )
-    run.add_argument("--host", type=_host, action="append", default=[], help="watch one more provider; repeatable")
+    run.add_argument("--host", type=_host, action="append", default=[], help="one more host to watch; repeatable")
     run.add_argument("--offer", action="store_true", help="give search and fetch to requests that lack them")
     run.add_argument("--web", action="store_true", help="run mitmweb and print its address")
     run.add_argument("child", nargs=argparse.REMAINDER, metavar="COMMAND", help="such as claude, opencode or codex")
@@ -38,7 +52,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     serve = command("serve", "run the proxy in the foreground")
     serve.add_argument("--web", action="store_true", help="run mitmweb")
     service = command("service", "keep the proxy running, as a systemd user unit or a launchd agent")
-    service.add_argument("action", choices=("install", "status", "uninstall"))
+    actions = ("install", "status", "uninstall")
+    service.add_argument("action", choices=actions, help="status exits with 1 unless the proxy answers")
 
     env = command("env", "print the variables that send a shell's commands through a running proxy")
     env.add_argument("client", nargs="?", metavar="CLI", help="add the variables that switch search on in this CLI")
@@ -51,9 +66,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     env.add_argument("--ca", metavar="FILE", help="the remote proxy's mitmproxy-ca-cert.pem")
 
     search = command("search", "print what the model would get for a query")
-    search.add_argument("query", nargs="+", metavar="QUERY")
+    search.add_argument("query", nargs="+", metavar="QUERY", help="the words to search for")
     search.add_argument("--keywords", metavar="WORDS", default="", help="words likely to stand in the answer")
-    search.add_argument("--provider", metavar="ID", help="ask this provider only")
+    search.add_argument("--provider", metavar="ID", help="ask this search provider only")
     search.add_argument("--json", action="store_true", help="print JSON")
 
     fetch = command("fetch", "print what the model would get for a page")
@@ -78,17 +93,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     searxng.add_argument("--stop", action="store_true", help="remove it")
     command("init", "write the commented settings file, unless there is one")
     command("addon-path", "print the addon script's path, for mitmdump -s")
-
-    arguments = parser.parse_args(argv)
-    vars(arguments).setdefault("config", None)
-    if arguments.command == "run":
-        if arguments.child[:1] == ["--"]:
-            del arguments.child[0]
-        if not arguments.child:
-            run.error("name the command to run, as in: websearch run -- claude")
-    if arguments.command == "env" and arguments.client in SHELLS:
-        env.error(f"to choose the shell, write --shell {arguments.client}")
-    return arguments
+    return parser
 
 
 def _host(text: str) -> str:

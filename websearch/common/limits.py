@@ -1,4 +1,4 @@
-"""Bounds on what a turn may bring. docs/limits.md says what happens past each."""
+"""Bounds on what a turn may bring. docs/configuration.md says what happens past each."""
 
 REQUEST_BYTES = 64 << 20
 REPLY_BYTES = 64 << 20

@@ -1,6 +1,6 @@
 """Result blocks: the stored format in which results stay in users' conversations.
 
-docs/result-blocks.md specifies it. Whatever was once written here must parse for ever.
+docs/formats.md specifies it. Whatever was once written here must parse for ever.
 """
 
 import base64

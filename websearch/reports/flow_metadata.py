@@ -1,6 +1,6 @@
 """A turn's record, in the form in which its flow keeps it.
 
-It is saved in flow dumps, so keys may be added but never changed. docs/result-blocks.md lists them.
+It is saved in flow dumps, so keys may be added but never changed. docs/formats.md lists them.
 """
 
 from collections import Counter

@@ -1,4 +1,4 @@
-"""What SQLite and Valkey have in common, and the stored form of a value, which docs/store.md specifies."""
+"""What SQLite and Valkey have in common, and the stored form of a value, which docs/formats.md specifies."""
 
 import logging
 import struct

@@ -1,4 +1,4 @@
-"""The history of searches and fetches, as docs/store.md specifies it."""
+"""The history of searches and fetches, as docs/formats.md specifies it."""
 
 import secrets
 from collections.abc import Iterator, Sequence

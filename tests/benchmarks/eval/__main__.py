@@ -1,4 +1,4 @@
-"""How often does the text that a search gives the model hold the answer? See docs/extraction.md."""
+"""How often does the text that a search gives the model hold the answer? See tests/benchmarks/README.md."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""How much of a real page's main text is kept, and how much else? See docs/extraction.md."""
+"""How much of a real page's main text is kept, and how much else? See tests/benchmarks/README.md."""
 
 import argparse
 import gzip

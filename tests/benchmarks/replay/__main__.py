@@ -1,4 +1,4 @@
-"""Does traffic that was recorded from live providers pass the proxy byte for byte? See docs/model-providers.md."""
+"""Does traffic that was recorded from live providers pass the proxy byte for byte? See tests/benchmarks/README.md."""
 
 import argparse
 import sys

@@ -2,7 +2,7 @@
 
     script = provider.script(Reply(search("zig")), Reply("Zig is at 0.14."), profile=PROFILES["kimi"])
 
-They follow the providers' documentation, recorded traffic and users' reports; docs/clients.md has the list.
+They follow the providers' documentation, recorded traffic and users' reports; docs/development.md has the list.
 Each also refuses what `strict` refuses. A dialect that a provider does not speak stands for a gateway before it.
 """
 
