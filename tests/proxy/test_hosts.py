@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import httpx
 import pytest
 
@@ -7,7 +5,6 @@ from websearch.clients import discover
 from websearch.clients.hosts import WatchedHosts, provider_hosts
 from websearch.common.outbound import Route
 from websearch.config import Config
-from websearch.proxy.runtime import Runtime
 
 
 def test_watched_hosts(monkeypatch):
@@ -19,12 +16,6 @@ def test_watched_hosts(monkeypatch):
     watched = [("API.z.ai.", 443), ("a.mine.test", 8443), ("router.test", 4000)]
     others = [("api.z.ai.evil.test", 443), ("no.mine.test", 443), ("router.test", 443), ("api.anthropic.com", 443)]
     assert [each for each in watched + others if hosts.watches(*each)] == watched
-
-
-def test_admitted_clients():
-    runtime = SimpleNamespace(config=Config(allow_clients=("192.0.2.0/24",)))
-    admitted = ["127.0.0.2", "::1", "::ffff:127.0.0.1", "192.0.2.7", "::ffff:192.0.2.7"]
-    assert [each for each in [*admitted, "198.51.100.1", "fe80::1%eth0"] if Runtime.admits(runtime, each)] == admitted
 
 
 @pytest.mark.parametrize(

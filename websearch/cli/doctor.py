@@ -130,7 +130,8 @@ def _client(client: Client, config: Config, description: ProxyDescription | None
             yield Check(False, title, f"it has no search tool without {unset[0]}: {cure}")
     else:
         yield from (Check(True, title, reason) for reason in dict.fromkeys(found.denied.values()))
-    if daemon := daemons.running_daemon(environment, ()):
+    daemon = daemons.running_daemon(environment, ())
+    if daemon:
         yield Check(daemon.is_harmless or bool(ours), title, daemon.finding)
     if not found.base_urls:
         yield Check(True, title, "its settings name no base URL, so its provider must be in `hosts` or `extra_hosts`")
@@ -197,7 +198,8 @@ def _ca_file(path: Path) -> Check:
     renew = f"delete {path.parent / 'mitmproxy-ca*'}, and the next start makes a new CA"
     if not path.exists():
         return Check(True, "CA", f"{path} will be made at the first start")
-    if not (certificates := _certificates(path)):
+    certificates = _certificates(path)
+    if not certificates:
         return Check(False, "CA", f"{path} holds no readable certificate: {renew}")
     if ssl.cert_time_to_seconds(certificates[0]["notAfter"]) < time.time():
         return Check(False, "CA", f"{path} has expired: {renew}")
@@ -211,7 +213,8 @@ def _https_proxy() -> tuple[Check, ProxyDescription | None]:
         return Check(False, "HTTPS_PROXY", f"differs from https_proxy, and CLIs may read either: {_EXPORT}"), None
     if not urls:
         return Check(True, "HTTPS_PROXY", f"not set; `websearch run` sets it, or for this shell {_EXPORT}"), None
-    if not (url := urls.pop()):
+    url = urls.pop()
+    if not url:
         return Check(False, "HTTPS_PROXY", f"is not a URL such as http://127.0.0.1:8080: {_EXPORT}"), None
     address = url.address
     listener = listener_at(url.host, url.port or 80) if is_loopback(url.host) else "other"
@@ -234,9 +237,11 @@ def _trust(ca_path: Path) -> Check:
     ours = _certificates(ca_path)
     clients: list[str] = []
     for name in dict.fromkeys(name for client in CLIENTS for name in client.ca_variables):
-        if not (path := os.getenv(name)):
+        path = os.getenv(name)
+        if not path:
             continue
-        if not (certificates := _certificates(path)):
+        certificates = _certificates(path)
+        if not certificates:
             return Check(False, "trust", f"{name} names {path}, which is missing or holds no certificate: {_EXPORT}")
         # Without the usual file, the proxy has a folder of its own, and the CA's name is all there is to go by.
         if any(each in ours if ours else "mitmproxy" in str(each["subject"]) for each in certificates):
@@ -249,7 +254,8 @@ def _trust(ca_path: Path) -> Check:
 def _bypasses(config: Config) -> Iterator[Check]:
     base_urls = [url for name in BASE_URL_VARIABLES if (url := base_url(os.getenv(name, "")))]
     hosts = (*(url.address for url in base_urls), *config.extra_hosts, *config.hosts)
-    if bypassed := next(filter(proxy_bypass_environment, hosts), None):
+    bypassed = next(filter(proxy_bypass_environment, hosts), None)
+    if bypassed:
         yield Check(False, "NO_PROXY", f"keeps {bypassed} away from the proxy: {_EXPORT}")
     if any(url.scheme == "http" for url in base_urls) and not (os.getenv("HTTP_PROXY") or os.getenv("http_proxy")):
         yield Check(

@@ -21,7 +21,8 @@ from websearch.reports.status import ProxyDescription
 def env(arguments: argparse.Namespace, config_path: Path | None) -> int:
     client, config = known_client(arguments.client), load(config_path)
     url = arguments.proxy or f"http://127.0.0.1:{arguments.port}"
-    if not (proxy := base_url(url)) or proxy.scheme not in ("http", "https") or "://" not in url:
+    proxy = base_url(url)
+    if not proxy or proxy.scheme not in ("http", "https") or "://" not in url:
         raise CommandError("--proxy must be a URL such as http://USER:PASSWORD@HOST:8080, with both percent-encoded")
     if not (proxy.is_local or arguments.ca):
         raise CommandError("a remote proxy has a CA of its own: name a copy of its mitmproxy-ca-cert.pem with --ca")

@@ -38,7 +38,8 @@ def run(arguments: argparse.Namespace, config_path: Path | None) -> int:
     environment = CommandEnvironment(config, client, clients.discover(client, command, program), arguments.host)
     ca_variables, files, listener = certificates.ca_variables(), RunFiles.new(), listen()
     port, has_terminal = listener.getsockname()[1], os.isatty(0) and os.isatty(2)
-    if (web := arguments.web) and files.disk_is_full():  # Its address comes to us in a file.
+    web = arguments.web
+    if web and files.disk_is_full():  # Its address comes to us in a file.
         web = False
         tell(f"the disk of {files.log.parent} is full, so mitmweb is not started")
 
@@ -141,7 +142,8 @@ def _aftermath(launched: Launched, files: RunFiles, status: Counts) -> list[str]
 
 
 def _find(name: str) -> str:
-    if program := shutil.which(name):
+    program = shutil.which(name)
+    if program:
         return program
     if os.path.dirname(name) and os.path.exists(name):
         raise CommandError(f"cannot run {name}: it is not an executable file", 126)

@@ -60,7 +60,8 @@ def _update_image(engine: str) -> None:
 def _engine(chosen: str | None) -> str:
     if chosen and not shutil.which(chosen):
         raise CommandError(f"the container engine {chosen} is not installed")
-    if not (installed := list(filter(shutil.which, [chosen] if chosen else ["docker", "podman"]))):
+    installed = list(filter(shutil.which, [chosen] if chosen else ["docker", "podman"]))
+    if not installed:
         raise CommandError("SearXNG needs Docker or Podman, and neither is installed")
     for engine in installed:
         answer = subprocess.run([engine, "info"], capture_output=True, errors="replace")

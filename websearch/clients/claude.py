@@ -51,7 +51,8 @@ def _session(body: Json) -> str:
 def _search_arguments(query: str, given: Json) -> Json:
     """Return the query with at most one list of domains, since the tool refuses a call that has both."""
     for key in ("allowed_domains", "blocked_domains"):
-        if domains := jsons.strings(given.get(key)):
+        domains = jsons.strings(given.get(key))
+        if domains:
             return {"query": query, key: list(domains)}
     return {"query": query}
 

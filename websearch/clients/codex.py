@@ -18,7 +18,7 @@ _SERVER_CHOICES = {"--no-daemon", "--remote", "agents", "queue", "remote-control
 
 
 def _flags(command: Sequence[str]) -> list[str]:
-    """Its screen hands its turns to a shared server, which keeps the proxy variables that it started with."""
+    """Return `--no-daemon` for Codex's screen, whose shared server would keep an earlier run's proxy variables."""
     if os.isatty(0) and not {word.partition("=")[0] for word in command} & _SERVER_CHOICES:
         return ["--no-daemon"]
     return []

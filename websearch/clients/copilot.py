@@ -18,7 +18,7 @@ def _tools_after(found: ClientSettings, option: str) -> list[str]:
 
 
 def _read_settings(found: ClientSettings) -> None:
-    """Only search needs reading, since a request shows whether its fetch tool is there."""
+    """Note the options that deny search. A request itself shows whether the fetch tool is there."""
     if found.has_option("--available-tools") and "web_search" not in _tools_after(found, "--available-tools"):
         found.deny(["search"], "Copilot CLI's --available-tools does not list web_search.")
     for option, name in (("--excluded-tools", "web_search"), ("--deny-tool", "web_search"), ("--deny-tool", "url")):

@@ -19,7 +19,7 @@ from dotenv import dotenv_values
 from websearch.common import hosts, jsons
 from websearch.common.jsons import Json
 
-OWN_PROXY = "a proxy of its own"  # As the name of an `FileVariable`.
+OWN_PROXY = "a proxy of its own"  # As the name of a `FileVariable`.
 NEVER_PROXIED = ("localhost", "127.0.0.1", "::1")  # Some CLIs add these to NO_PROXY by themselves.
 
 _SCRIPT_BYTES = 16_000
@@ -85,6 +85,11 @@ def base_url(text: str, source: str = "") -> BaseUrl | None:
         if url.hostname and re.fullmatch(r"[\w.:-]+", url.hostname):
             return BaseUrl(url.scheme, url.hostname, url.port, source)
     return None
+
+
+def usual_ports(provider: str) -> set[int]:
+    """Return the ports on this machine of the local servers that a provider's name stands for."""
+    return {port for pattern, port in _USUAL_PORTS.items() if re.search(pattern, provider.lower())}
 
 
 def expanded(text: str) -> str:
@@ -168,7 +173,8 @@ class ClientSettings:
         return [entry.strip() for value in self.option(*names) for entry in value.split(",") if entry.strip()]
 
     def provider_url(self, value: Any, source: object) -> None:
-        if not (text := jsons.string(value).strip()):
+        text = jsons.string(value).strip()
+        if not text:
             return
         url = base_url(expanded(text), str(source))
         self.any_port_may_serve |= url is None
@@ -181,13 +187,13 @@ class ClientSettings:
         """Note the providers that are chosen by name, some of which are on this machine."""
         for name in (jsons.string(each).lower() for each in names):
             self._called_local |= bool(re.search(r"\blocal\b", name))
-            ports = {port for pattern, port in _USUAL_PORTS.items() if re.search(pattern, name)}
+            ports = usual_ports(name)
             self._ports |= ports
             self.any_port_may_serve |= bool(ports) and any(map(os.getenv, _MOVING_VARIABLES))
 
     def plugins(self, *names: str) -> None:
         """Note a CLI's plugins. One for a local server looks for it at ports of its own choice."""
-        self.any_port_may_serve |= any(re.search("|".join(_USUAL_PORTS), name.lower()) for name in names)
+        self.any_port_may_serve |= any(map(usual_ports, names))
 
     def mentions(self, text: str) -> None:
         """Note the addresses on this machine in a script, which may be a provider's."""

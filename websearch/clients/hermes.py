@@ -39,7 +39,8 @@ def _read_toolsets(found: ClientSettings, files: Sequence[tuple[Json, Path]]) ->
     """Deny the kinds of tool that Hermes would lack even with a backend. A profile's file stands in for the main."""
     settings, path = files[-1] if files else ({}, Path())
     chosen, source = jsons.dig(settings, "platform_toolsets", "cli"), str(path)
-    if given := found.listed("-t", "--toolsets"):
+    given = found.listed("-t", "--toolsets")
+    if given:
         chosen, source = given, "--toolsets"
     if isinstance(chosen, list) and not any(name.startswith("hermes-") for name in jsons.strings(chosen)):
         for kind, toolsets in _TOOLSETS.items():

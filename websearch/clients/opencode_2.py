@@ -12,13 +12,21 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from websearch.clients.discovery import NEVER_PROXIED, ClientSettings, base_url, expanded, folder, shell_script
+from websearch.clients.discovery import (
+    NEVER_PROXIED,
+    ClientSettings,
+    base_url,
+    expanded,
+    folder,
+    shell_script,
+    usual_ports,
+)
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.common.text import one_line
 
 _ANSWERED_BY_THE_PROXY = ("exa", "parallel")
-_LOCAL_SERVERS = {"ollama": 11434, "lmstudio": 1234, "vllm": 8000}  # It finds these by itself, at these ports.
+_LOCAL_SERVERS = ("ollama", "lmstudio", "vllm")  # It finds these by itself, at their usual ports.
 _CONNECT_SECONDS = 0.2
 _DATABASE_SECONDS = 1
 _VERSION_SECONDS = 10
@@ -101,7 +109,7 @@ def proxied_providers(found: ClientSettings, urls: Mapping[str, str]) -> Json:
     for id, written in urls.items():
         text = expanded(written)
         if not text and id in _LOCAL_SERVERS:
-            text = f"http://127.0.0.1:{_LOCAL_SERVERS[id]}/v1"
+            text = f"http://127.0.0.1:{min(usual_ports(id))}/v1"
         url = base_url(text)
         if not url or url.host not in NEVER_PROXIED or not is_version_2(found.command):
             continue

@@ -19,7 +19,8 @@ def _read_settings(found: ClientSettings) -> None:
         found.provider_name(settings.get("defaultProvider"))
     found.provider_name(*found.option("--provider"), *(each.split("/")[0] for each in found.option("--model")))
     for kind, name in _OFFERED_NAMES.items():
-        if reason := _leaves_out(found, name):
+        reason = _leaves_out(found, name)
+        if reason:
             found.deny([kind], reason)
 
 

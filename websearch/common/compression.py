@@ -27,7 +27,7 @@ class ExpansionError(CompressionError):
 
 
 class _Brotli:
-    """With the interface of zlib's and zstandard's objects."""
+    """A brotli decompressor with the interface of zlib's and zstandard's."""
 
     unused_data = b""
 

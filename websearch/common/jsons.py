@@ -8,7 +8,7 @@ Json = dict[str, Any]
 
 
 def loads(data: bytes | str, strict: bool = True) -> Any:
-    """None if `data` is not JSON. Unless `strict`, strings may hold line breaks, as models write them."""
+    """Parse JSON, or return None. Unless `strict`, strings may hold line breaks, as models write them."""
     try:
         return json.loads(data) if strict else json.loads(data, strict=False)
     except (ValueError, RecursionError):

@@ -11,19 +11,21 @@ _EPOCH = 1e9  # A larger number is a time, not a duration.
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds. `headers` must answer to names in lower case."""
+    """Return the seconds that `Retry-After` asks for. `headers` must answer to names in lower case."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if _SECONDS.fullmatch(value := headers.get(name, "").strip()):
             return float(value) * unit
     with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(value):
+        date = parsedate_tz(value)
+        if date:
             return max(mktime_tz(date) - time.time(), 0)
     return None
 
 
 def asked_wait(headers: Mapping[str, str]) -> float | None:
-    """From `Retry-After`, or else from `X-RateLimit-*`, in which Brave lists a value for each of its windows."""
-    if (seconds := retry_after(headers)) is not None:
+    """Return the wait in `Retry-After`, or else in `X-RateLimit-*`, where Brave lists one for each window."""
+    seconds = retry_after(headers)
+    if seconds is not None:
         return seconds
     limits, left, resets = (
         [float(number) for number in _SECONDS.findall(headers.get(f"x-ratelimit-{name}", ""))]

@@ -112,7 +112,10 @@ class SearchProvider:
 
 
 class WrittenEntry:
-    """Its keys are checked at once, its values only when it is `built`: a provider that is off needs no key."""
+    """A search provider's entry as written.
+
+    Its values are checked only when it is built, so one that is off needs no key.
+    """
 
     def __init__(self, id: str, section: Mapping[str, Any], built_in: Mapping[str, Any], types: Mapping[str, Entry]):
         """`section` holds all entries, and `types` the defaults of each type."""
@@ -147,7 +150,8 @@ class WrittenEntry:
         typed_url, headers, params = (
             placeholders.fill(templates.get(key, {}), variables) for key in ("url", "headers", "params")
         )
-        if (url := _url(typed_url)) is None:
+        url = _url(typed_url)
+        if url is None:
             source = f"(from {entry.url}) " if re.fullmatch(r"\{env:\w+\}", entry.url) else ""
             raise self._mistake("url", f"{source}must be a URL that starts with http:// or https://")
         for name, value in headers.items():
@@ -175,9 +179,11 @@ class WrittenEntry:
 
     def _check_request(self, entry: Entry) -> None:
         terms = getattr(entry, "terms", Terms())
-        if unknown := [key for key in terms.recency if key not in ("day", "week", "month", "year")]:
+        unknown = [key for key in terms.recency if key not in ("day", "week", "month", "year")]
+        if unknown:
             raise self._mistake("terms.recency", f"has the key {unknown[0]}; it takes day, week, month and year")
-        if unknown := [key for key in terms.country if not re.fullmatch("[A-Z]{2}", str(key))]:
+        unknown = [key for key in terms.country if not re.fullmatch("[A-Z]{2}", str(key))]
+        if unknown:
             raise self._mistake("terms.country", f'has the key {unknown[0]}; it takes codes such as "DE"')
         if not isinstance(entry, JsonEntry):
             return
@@ -201,7 +207,8 @@ class WrittenEntry:
         return self.id
 
     def _advice(self, key: str, known: Mapping[str, Any]) -> str:
-        if owners := [name for name, defaults in self._types.items() if key in vars(defaults)]:
+        owners = [name for name, defaults in self._types.items() if key in vars(defaults)]
+        if owners:
             return f"it belongs to type {' or '.join(owners)}, not {self.type}"
         return suggestion(key, known)
 

@@ -7,7 +7,7 @@ from websearch.common.text import one_line
 
 
 class ConfigError(Exception):
-    """Its text is one line that names the key or the line at fault."""
+    """A mistake in the settings. Its text is one line that names the key or the line at fault."""
 
     def __init__(self, message: str) -> None:
         super().__init__(one_line(message, 1000))
@@ -16,6 +16,7 @@ class ConfigError(Exception):
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown `word`: the choice it resembles, or else all of them."""
     folded = {choice.lower(): choice for choice in choices}
-    if close := difflib.get_close_matches(word.lower(), folded, n=1):
+    close = difflib.get_close_matches(word.lower(), folded, n=1)
+    if close:
         return f"did you mean {folded[close[0]]}?"
     return f"use one of: {', '.join(folded.values())}"

@@ -20,7 +20,7 @@ _OTHER_SYNTAX = re.compile(r"[\s\\^{}#]|\$\d|\$$|\(\.|\.[*+]\)|/\.\*")
 
 @dataclass(frozen=True)
 class Rewrite:
-    """Each `*` of the target is the text that the pattern's `*` in the same turn stood for."""
+    """A URL to read in place of another. Each `*` of the target is filled from the pattern's, in turn."""
 
     scheme: str  # Empty for both.
     pattern: re.Pattern[str]
@@ -75,7 +75,8 @@ def _rewrite(pattern: str, target: object) -> Rewrite:
         raise ValueError("needs a pattern, a colon, a space and the URL to read instead")
     scheme, host, path = _parts(pattern, "pattern")
     _parts(target, "target")
-    if (wanted := target.count("*")) > (given := (host + path).count("*")):
+    wanted = target.count("*")
+    if wanted > (given := (host + path).count("*")):
         raise ValueError(f"has {wanted} * in a target and {given} in its pattern; each must stand for one of those")
     if not path:
         raise ValueError(f"needs a path in a pattern; {host}/* covers the whole site")
@@ -94,7 +95,8 @@ def _rewrite(pattern: str, target: object) -> Rewrite:
 
 def _parts(template: str, role: str) -> tuple[str, str, str]:
     """The scheme, the host and the rest."""
-    if other := _OTHER_SYNTAX.search(template.strip()):
+    other = _OTHER_SYNTAX.search(template.strip())
+    if other:
         raise ValueError(f'has "{one_line(other[0]) or " "}" in a {role}, but only * is special')
     parts = _TEMPLATE.fullmatch(template.strip())
     try:

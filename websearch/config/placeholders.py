@@ -20,7 +20,8 @@ def names_in(template: Any) -> Iterator[str]:
 
 def variable(name: str, environment: Mapping[str, str]) -> str:
     """What `env:NAME` stands for. The text of its ValueError goes on from the name of a setting."""
-    if value := environment.get(name := name.removeprefix("env:").strip(), "").strip():
+    value = environment.get(name := name.removeprefix("env:").strip(), "").strip()
+    if value:
         return value
     raise ValueError(f"needs the variable {name}, which is not set")
 
@@ -33,7 +34,8 @@ def with_variables(text: str, environment: Mapping[str, str]) -> str:
 def fill(template: Any, values: Mapping[str, Any]) -> Any:
     """Fills in one pass, so that a value which looks like a placeholder stays text."""
     if isinstance(template, str):
-        if whole := _PLACEHOLDER.fullmatch(template):
+        whole = _PLACEHOLDER.fullmatch(template)
+        if whole:
             return values.get(whole[1])
         return _PLACEHOLDER.sub(lambda match: "" if (value := values.get(match[1])) is None else str(value), template)
     if isinstance(template, list):

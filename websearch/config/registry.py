@@ -88,7 +88,8 @@ def enabled_providers(registry: Registry, environment: Mapping[str, str]) -> Ena
     if all(id in on and entries[id].enabled is None for id in FLAGS):
         on["exa"] = dataclasses.replace(on["exa"], weight=0)
 
-    if (default := registry.default) is not None and default not in on:
+    default = registry.default
+    if default is not None and default not in on:
         if default not in entries:
             raise ConfigError(f"websearch.default names the unknown provider {default}; {suggestion(default, entries)}")
         unset = default == "searxng" and entries[default].enabled is None

@@ -47,7 +47,8 @@ def address_of(settings: StoreSettings, environment: Mapping[str, str]) -> Addre
         raise ConfigError(f"store.url {error}") from None
     if url.lower() in ("memory", "sqlite"):
         return "memory" if url.lower() == "memory" else "sqlite"
-    if not (match := _URL.fullmatch(url)) or not 0 < (port := int(match["port"] or 6379)) < 65536:
+    match = _URL.fullmatch(url)
+    if not match or not 0 < (port := int(match["port"] or 6379)) < 65536:
         raise ConfigError(_FORMS)
     if not find_spec("valkey"):
         raise ConfigError("store.url names Valkey, whose client is missing: install mitmproxy-websearch[valkey]")

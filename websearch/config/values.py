@@ -23,7 +23,8 @@ class Between:
 
 
 def boolean(value: object) -> bool:
-    if (truth := _TRUTH.get(str(value).strip().lower())) is None:
+    truth = _TRUTH.get(str(value).strip().lower())
+    if truth is None:
         raise ValueError("must be true or false")
     return truth
 

@@ -109,7 +109,7 @@ def _size(found: list[tuple[int, int, Block]]) -> int:
 # Every request brings all the earlier answers again. Their hashes are kept, and not the answers themselves.
 @cached(LRUCache(_REMEMBERED_CHARS, _size), key=lambda text: (len(text), hash(text)))
 def _placed(text: str) -> list[tuple[int, int, Block]]:
-    """Each block, after where it starts and ends."""
+    """Find the blocks in a text, each with the offsets at which it starts and ends."""
     found = []
     searched = followed = 0
     fence = ""
@@ -136,7 +136,7 @@ def _read(quoted: str, heading: re.Match[str]) -> Block:
 
 
 def seal(text: str) -> str:
-    """For the field of a hosted result that clients send back unread."""
+    """Encode text for the field of a hosted result that clients send back unread."""
     return f"{_SEAL}{_checksum(text)}.{base64.b64encode(text.encode(errors='replace')).decode()}"
 
 

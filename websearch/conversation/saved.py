@@ -43,7 +43,8 @@ class SavedResults:
             StoreEntry(RESULTS, key, mask(text)),
             StoreEntry(LINKS, self._by_target(call, call.occurrence), call.id),
         ]
-        if links := "\n".join(f"{one_line(source.title, 100)} {source.url}".strip() for source in call.sources):
+        links = "\n".join(f"{one_line(source.title, 100)} {source.url}".strip() for source in call.sources)
+        if links:
             texts.append(StoreEntry(LINKS, key, mask(links)))
         await self._store.put_texts(texts)
 

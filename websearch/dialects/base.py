@@ -168,7 +168,7 @@ class Dialect(ABC):
         return None
 
     def most_hosted_calls(self, body: Json) -> int | None:
-        """In one turn, of all hosted tools together."""
+        """Return the request's limit on calls in one turn, to all hosted tools together."""
         return None
 
     def swap_hosted(self, body: Json, functions: Sequence[Function]) -> None:

@@ -50,7 +50,7 @@ def split_content(content: Any, restorer: Restorer, text_type: str = "text") -> 
 
 
 def unrefused(items: Iterable[Json | Results]) -> list[Json | Results]:
-    """Without the results that the provider refused, since it would refuse every later request too."""
+    """Leave out the results that the provider refused, since it would refuse every later request too."""
     kept: list[Json | Results] = []
     for item in items:
         while isinstance(item, Results) and item.replaces and kept and isinstance(kept[-1], Results):

@@ -54,7 +54,7 @@ class Decoder(ABC):
 
     @property
     def cut_short(self) -> bool:
-        """It stopped for length, refusal or a filter, which explains an empty reply."""
+        """Whether the reply stopped for length, a refusal or a filter, which explains an empty one."""
         return self.stop in self.CUT_SHORT or self.voids_calls
 
     @property

@@ -107,13 +107,13 @@ def error_message(value: Any, depth: int = 5) -> str:
 
 
 def _minimax_words(value: Json) -> str:
-    """Its every reply has a `base_resp`."""
+    """Return MiniMax's error message. It puts a `base_resp` in every reply, also in a good one."""
     state = jsons.obj(value.get("base_resp"))
     return jsons.string(state.get("status_msg")) if state.get("status_code") else ""
 
 
 def codes_of(error_payload: Json) -> list[str]:
-    """Its names and numbers, the most exact first."""
+    """Return an error's names and numbers, the most exact first."""
     holders = (jsons.obj(error_payload.get("error")), jsons.obj(error_payload.get("base_resp")), error_payload)
     codes = (jsons.identifier(holder.get(key)) for holder in holders for key in _CODE_KEYS)
     return [code for code in codes if code not in ("", "0", "error")]

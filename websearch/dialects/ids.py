@@ -35,7 +35,7 @@ class ShownIds:
         self._shown: dict[Part, str] = {}
 
     def keep(self, call: Part) -> None:
-        """It has passed as it came."""
+        """Record the id of a call that has reached the client unchanged."""
         if call not in self._shown and call.id:
             self._show(call, call.id)
 

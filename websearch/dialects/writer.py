@@ -44,7 +44,8 @@ class Ending:
         usage = dict(rounds[-1]) if rounds else {}
         usage |= _summed(rounds, ("output_tokens", "completion_tokens", "cost"))
         for key in ("output_tokens_details", "completion_tokens_details"):
-            if details := jsons.obj(usage.get(key)):
+            details = jsons.obj(usage.get(key))
+            if details:
                 usage[key] = details | _summed([jsons.obj(each.get(key)) for each in rounds], details)
         if "total_tokens" in usage:
             counts = _summed([usage], ("input_tokens", "prompt_tokens", "output_tokens", "completion_tokens"))
@@ -114,7 +115,7 @@ class Writer(ABC):
         return self._frames(self._start() + self._error(failure))
 
     def _note_call(self, call: Part) -> None:
-        """Of a reply's calls only the first is signed, and the first that the provider gets back must be."""
+        """Note a call for the client. Only a reply's first call is signed, and the first sent back must be."""
         if call in self.edits.taken:
             self._signed = self._signed or (call if _signature(call) else None)
         elif not self.altered:

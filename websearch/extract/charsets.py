@@ -40,6 +40,7 @@ def _declared(head: bytes, is_html: bool) -> list[str]:
         tags = re.sub(rb"<(?!/?(?:meta|script|style|title|!--))", b" ", head, flags=re.IGNORECASE)
         for meta in LexborHTMLParser(tags).css("meta[charset], meta[http-equiv=content-type i]"):
             labels += [meta.attrs.get("charset") or "", *_IN_CONTENT_TYPE.findall(meta.attrs.get("content") or "")]
-    if declaration := _XML_DECLARATION.match(head):
+    declaration = _XML_DECLARATION.match(head)
+    if declaration:
         labels.append(declaration[1].decode("latin-1"))
     return labels

@@ -22,7 +22,7 @@ _ID_OR_ROUTE = re.compile(r"\d{4}|^[/!]|=")  # Such as `#answer-123456` or `#/gu
 
 @dataclass(frozen=True)
 class Excerpt:
-    """It keeps its parts, so that it can be written again in less room without losing the best of them."""
+    """The part of a page that a fetch shows. It can be written again in less room without losing the best."""
 
     page_chars: int
     start: int  # Of the stretch, in the page.

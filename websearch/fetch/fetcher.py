@@ -80,8 +80,6 @@ class Fetcher:
         self, url: str, allowed_domains: Sequence[str] = (), blocked_domains: Sequence[str] = ()
     ) -> PageError | None:
         """Return why the settings or the domain filters forbid fetching `url`, or None if they do not."""
-        if not self.enabled:
-            return PageError("Fetching pages is turned off (fetch.enabled).", "url_not_allowed")
         filters = Filters(tuple(allowed_domains), tuple(blocked_domains))
         try:
             return self._page_request(filters, PageBudget(), str).objection(parse_url(url))

@@ -28,7 +28,8 @@ def is_public(address: Address) -> bool:
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return is_public(IPv4Address(address.packed[-4:]))
-        if inner := address.ipv4_mapped or address.sixtofour:
+        inner = address.ipv4_mapped or address.sixtofour
+        if inner:
             return is_public(inner)
         if address not in _GLOBAL_UNICAST:
             return False
@@ -37,7 +38,8 @@ def is_public(address: Address) -> bool:
 
 def literal(host: str) -> Address | None:
     """The address that `host` spells, in any form that a resolver accepts, such as `0x7f.1` or `2130706433`."""
-    if address := hosts.address(host):
+    address = hosts.address(host)
+    if address:
         return address
     with suppress(OSError, ValueError):
         return IPv4Address(socket.inet_aton(host))
@@ -76,7 +78,8 @@ class Guard:
         return not all(map(is_public, addresses)) if addresses else hosts.matches(self._allowed, url.host)
 
     async def _look_up(self, host: str, proxied: bool) -> list[Address]:
-        if address := literal(host):
+        address = literal(host)
+        if address:
             return [address]
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS_BEHIND_PROXY if proxied else None):
@@ -94,7 +97,7 @@ class Guard:
 
 
 def _is_local(address: Address) -> bool:
-    """Only this machine's own addresses can be bound."""
+    """Return whether the address is this machine's own, since only those can be bound."""
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as probe:
         probe.bind((str(address), 0))

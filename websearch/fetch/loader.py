@@ -32,12 +32,12 @@ class PageLoader:
 
     async def get(self, text: str, page_request: PageRequest) -> tuple[LoadedPage, bool]:
         """The page, and whether it came from the cache."""
-        if not self._config.fetch.enabled:
-            raise PageError("Fetching pages is turned off (fetch.enabled).", "url_not_allowed")
         url = parse_url(text)
-        if objection := page_request.objection(url):
+        objection = page_request.objection(url)
+        if objection:
             raise objection
-        if loaded := await self._cached(url, page_request):
+        loaded = await self._cached(url, page_request)
+        if loaded:
             return loaded, True
         key = (str(url), page_request.filters, page_request.searching)
         query = page_request.budget.query

@@ -65,6 +65,8 @@ class PageRequest:
         return request
 
     def objection(self, url: httpx.URL, to_api: bool = False) -> PageError | None:
+        if not self.config.fetch.enabled:
+            return PageError("Fetching pages is turned off (fetch.enabled).", "url_not_allowed")
         if not permits(str(url), (), self.config.search.blocked_domains):
             return PageError(f"{url.host} is blocked by search.blocked_domains.", "url_not_allowed")
         if not permits(str(url), () if to_api else self.filters.allowed, self.filters.blocked):
@@ -72,7 +74,8 @@ class PageRequest:
         return None
 
     def admit(self, url: httpx.URL, to_api: bool = False) -> None:
-        if objection := self.objection(url, to_api):
+        objection = self.objection(url, to_api)
+        if objection:
             raise objection
         self.private |= loggable_url(str(url)) != str(url)
         if not to_api:
@@ -131,7 +134,8 @@ class PageRequest:
             self.private |= response.private
             if response.location:
                 return parse_url(response.location, base=url)
-            if refusal := response.refusal():
+            refusal = response.refusal()
+            if refusal:
                 raise await self._challenge_in(response.download) or refusal
             try:
                 page = await self._page_in(response.download)

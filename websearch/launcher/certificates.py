@@ -36,7 +36,7 @@ def ca_folder() -> Path:
 
 
 def ca_variables(remote_ca: str | None = None) -> dict[str, str]:
-    """Each CA variable, naming a file of what it stood for until now plus our CA, or else a remote proxy's."""
+    """Return each CA variable, naming a file of its former roots plus our CA or a remote proxy's."""
     ours, roots = _read(remote_ca) if remote_ca else _our_ca(), _roots()
     if not ours:
         raise CommandError(
@@ -102,7 +102,8 @@ def _our_ca() -> list[bytes]:
     folder = ca_folder()
     if not (folder / _CA_FILE).exists():
         _create_ca(folder)
-    if certificates := _read(folder / _CA_FILE):
+    certificates = _read(folder / _CA_FILE)
+    if certificates:
         return certificates
     raise CommandError(f"{folder / _CA_FILE} holds no certificate: delete it, and a new CA is made")
 

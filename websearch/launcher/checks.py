@@ -73,7 +73,8 @@ def in_settings(environment: CommandEnvironment, proxy_url: str | None = None) -
     yield from environment.found.warnings
     for name, value, source in environment.found.overrides:
         if name.lower() == "no_proxy":
-            if host := environment.bypassed_by(value):
+            host = environment.bypassed_by(value)
+            if host:
                 yield f"{name} in {source} can keep {host} away from the proxy, and so from search: remove that entry"
         elif name.lower() in ("https_proxy", "http_proxy", OWN_PROXY) and value != proxy_url:
             yield (

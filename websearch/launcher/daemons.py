@@ -38,7 +38,7 @@ def running_daemon(environment: CommandEnvironment, command: Sequence[str]) -> F
 
 
 def earlier_counts(environment: CommandEnvironment) -> dict[Path, Counts]:
-    """Of each proxy that the CLI's daemon may be using, by its log."""
+    """Return the counts of each proxy that the CLI's daemon may be using, by the path of its log."""
     if environment.client and environment.client.daemon and sys.platform != "win32":
         with suppress(OSError):
             return {log: RunFiles(log).status() for log, _ in entries(processes())}

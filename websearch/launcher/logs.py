@@ -7,8 +7,9 @@ from pathlib import Path
 from websearch.common.paths import state_path
 from websearch.launcher.processes import entries, processes
 from websearch.store.clock import Clock, uptime
+from websearch.store.logs import LOG_DAYS
 
-KEEP_SECONDS = 7 * 24 * 3600
+KEEP_SECONDS = LOG_DAYS * 24 * 3600
 
 
 def delete_old(folder: Path) -> None:

@@ -102,7 +102,7 @@ def wrote(pid: int | None, file: Path, table: dict[int, Running], program: str =
 
 
 def entries(table: dict[int, Running]) -> Iterator[tuple[Path, set[int | None]]]:
-    """Each running supervisor's log, and the processes from which all that it serves descend."""
+    """Yield each running supervisor's log, and the processes from which all that it serves descend."""
     for file in state_folder("keepers").iterdir():
         with suppress(OSError):
             entry, supervisor = jsons.parse(file.read_bytes()), jsons.integer(file.name)

@@ -65,7 +65,7 @@ class RunFiles:
         return False
 
     def start_failure(self) -> str:
-        """It may have failed before the addon was loaded, so only the log can tell."""
+        """Return why the proxy did not start. Only the log can tell, since the addon may never have loaded."""
         lines = ["no message"]
         with suppress(OSError):
             lines += self.log.read_text("utf-8", "replace").strip().splitlines()
@@ -77,7 +77,7 @@ class ProxyProcess:
     """The mitmproxy process that serves a port. During an upgrade there are also its successor and its predecessors."""
 
     def __init__(self, listener: socket.socket, arguments: Sequence[str], files: RunFiles, logged: bool) -> None:
-        """Unless `logged`, it writes where we do."""
+        """With `logged` the proxy writes to the run's log, and otherwise to our own output."""
         self.files, self.restarts = files, 0
         self.port: int = listener.getsockname()[1]
         self._logged = logged
@@ -246,7 +246,7 @@ def listen(port: int = 0, host: str = "127.0.0.1") -> socket.socket:
 
 
 def command_line(config_path: Path | None, web: bool, options: Sequence[tuple[str, object]]) -> list[str]:
-    """Without `config_path` the proxy finds its settings by itself, and so notices a file that is made later."""
+    """Return mitmproxy's arguments. Without `config_path` the proxy finds its settings, even ones made later."""
     if web:
         argv = ["mitmweb", "--no-web-open-browser", "--web-host", "127.0.0.1"]
     else:

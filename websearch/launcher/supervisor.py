@@ -133,7 +133,7 @@ class Supervisor:
             self._signal_command(signal.SIGCONT)
 
     def _wake_launcher(self) -> None:
-        """It may be just about to stop for a stop that is over, so this repeats until it has answered."""
+        """Continue the launcher, and repeat until it answers, since it may be just about to stop itself."""
         is_awaited = self._is_needed and os.getppid() == self._launcher_pid
         if is_awaited and not self._command_is_stopped:
             with suppress(ProcessLookupError):

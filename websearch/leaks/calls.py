@@ -51,7 +51,7 @@ def _tool_name(written: str) -> str:
 
 
 def _call(name: Any, arguments: Any) -> LeakedCall | None:
-    """None unless it is a web call that asks for something: `...` is a placeholder, and a schema asks nothing."""
+    """Return a web call, or None if it asks for nothing, as a schema or a placeholder such as `...` does."""
     if isinstance(arguments, str):
         is_encoded = arguments.lstrip().startswith("{")
         arguments = jsons.loads(arguments, strict=False) if is_encoded else {POSITIONAL: arguments}
@@ -112,7 +112,8 @@ def _python_calls(reader: Reader) -> Reading[list[LeakedCall]]:
         yield from reader.run(BLANKS)
         if not kind_of(name) or (yield from reader.peek()) != "(":
             return []
-        if not (call := _call(name, (yield from read_json(reader)))):
+        call = _call(name, (yield from read_json(reader)))
+        if not call:
             return []
         found.append(call)
 
@@ -330,7 +331,8 @@ def _skip_element(reader: Reader, opener: Tag) -> Reading[None]:
         reader.let_go()
         if (yield from reader.run(_TEXT)):
             continue
-        if tag := (yield from read_tag(reader)):
+        tag = yield from read_tag(reader)
+        if tag:
             if tag.word == opener.word:
                 depth += -1 if tag.closing else 1
         elif (yield from reader.peek()):

@@ -36,7 +36,7 @@ def is_component(markup: str) -> bool:
 
 
 def _stands_among_elements(before: str, markup: str) -> bool:
-    """As far as the text before it tells."""
+    """Return whether the text before the tag shows it to be one of several JSX or HTML elements."""
     if not _TOOL_TAG.match(markup):
         return bool(_NESTED_COMPONENTS.match(markup))
     if any(f"</{parent[1]}" not in before[parent.end() :] for parent in _PARENT.finditer(before)):
@@ -107,7 +107,7 @@ class Cutter:
         return Passed.TOKENS if resume > start and not wrapped else Passed.TEXT
 
     def read_untagged(self, opener: str, markdown: Markdown, *, starts_reply: bool) -> Reading[Passed | Header]:
-        """Without a tag of any kind, only a reply that is JSON, or ends in a Python list, is taken for calls."""
+        """Read calls that have no tag. Only a reply that is JSON, or ends in a Python list, counts."""
         reader = self._reader
         start = reader.position
         found: list[LeakedCall] = []

@@ -73,7 +73,7 @@ def _at_quote_tag(reader: Reader) -> Reading[bool]:
 
 
 def _tagged_string(reader: Reader) -> Reading[str | None]:
-    """As `_string`, where tags are the quotation marks and nothing is escaped."""
+    """Read a string that has tags for its quotation marks, and in which nothing is escaped."""
     start = reader.position
     brace = None  # Where the string ends if its closing mark never comes: before the call's own end.
     while True:
@@ -131,7 +131,8 @@ def read_json(reader: Reader, *, names_tool: bool = False) -> Reading[Any]:
                 return None
             pieces.append(f'"{_ESCAPE_OR_QUOTE.sub(_strict_escape, string)}"')
         elif character == "<" and (yield from _at_quote_tag(reader)):
-            if (string := (yield from _tagged_string(reader))) is None:
+            string = yield from _tagged_string(reader)
+            if string is None:
                 return None
             pieces.append(jsons.encode(string))
         elif awaited and character == awaited[-1]:

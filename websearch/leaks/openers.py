@@ -39,7 +39,10 @@ class _Patterns:
         return branches[0] if len(branches) == 1 and not self._or_end else self._one("|".join(branches))
 
     def tagged(self) -> str:
-        """Each goes past the tag's name, so that `<function f at 0x1>` and `<toolbar>` are none."""
+        """Return the openers that are tags.
+
+        Each goes past the name, so `<function f at 0x1>` and `<toolbar>` are none.
+        """
         names = names_of(Role.WRAPPER) | names_of(Role.CALL)
         square = {name for name in names if name.startswith("[")}
         others = (

@@ -43,7 +43,7 @@ class Reader:
         self._find_end()
 
     def stop_at(self, wall: re.Pattern[str] | None) -> None:
-        """From here on, the text seems to end where this matches. A match without a named group is only a start."""
+        """Make the text seem to end where the pattern matches. A match without a named group is only a start."""
         self._wall, self.end = wall, self.position
         self._find_end()
 
@@ -113,7 +113,8 @@ class Reader:
         start = self.position
         stop = min(start + longest, self.anchor + HOLD_LIMIT)
         while True:
-            if found := characters.match(self._plain, self.position - self._base, min(stop, self.end) - self._base):
+            found = characters.match(self._plain, self.position - self._base, min(stop, self.end) - self._base)
+            if found:
                 self.position = self._base + found.end()
             if self.position < self.end or self.position >= stop or self.ended:
                 self._furthest = max(self._furthest, self.position)

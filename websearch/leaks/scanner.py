@@ -67,7 +67,7 @@ class Scanner:
         return reader.anchor if reader.holding else reader.end
 
     def is_thought(self, offset: int) -> bool:
-        """Until there is an edge, a lone `</think>` may yet make all the text a thought."""
+        """Return whether the offset lies in reasoning. Until a tag is seen, a lone `</think>` may change that."""
         return bisect.bisect_right(self.thought_edges, offset) % 2 == 1
 
     def feed(self, text: str) -> None:
@@ -194,7 +194,7 @@ class Scanner:
             self._begin_thought(start, THOUGHT_END)
 
     def _begin_thought(self, start: int, ending: re.Pattern[str]) -> None:
-        """Nothing that is left open in a thought, be it Markdown or a call, reaches past its end."""
+        """Enter reasoning. Nothing that is left open in it, be it Markdown or a call, reaches past its end."""
         self.thought_edges.append(start)
         self._reader.stop_at(ending)
 
@@ -224,7 +224,7 @@ class Scanner:
             self._start_afresh(end)
 
     def _offset_of(self, mark: str) -> Reading[int]:
-        """Of the mark that closes an example, or 0 if it does not come. A fence may be longer than what is held."""
+        """Return the offset of the mark that closes an example, or 0. A fence may be longer than what is held."""
         reader = self._reader
         while True:
             if "\n" in (yield from reader.run(_NOT_A_MARK)) and len(mark) < 3:

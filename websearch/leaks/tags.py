@@ -78,7 +78,8 @@ def _bracketed(reader: Reader) -> Reading[str | None]:
     if not (yield from reader.take("<")):
         return None
     inside = yield from reader.run(_UP_TO_JSON, _LONGEST_TAG)
-    if (unclosed := _RUNS_INTO_JSON.fullmatch(inside)) and (yield from reader.peek()) == "{":
+    unclosed = _RUNS_INTO_JSON.fullmatch(inside)
+    if unclosed and (yield from reader.peek()) == "{":
         return unclosed[1]
     inside += yield from reader.run(_INSIDE, _LONGEST_TAG - len(inside))
     return inside if (yield from reader.take(">")) else None
@@ -120,7 +121,8 @@ def read_tag(reader: Reader) -> Reading[Tag | None]:
     token = syntax.MINIMAX_TOKEN
     prefixed = (yield from reader.take(token)) or (yield from reader.take(token[1:]))
     start = reader.position
-    if tag := (yield from _tag(reader)):
+    tag = yield from _tag(reader)
+    if tag:
         return tag
     reader.position = start
     return Tag(Role.STRAY, token) if prefixed else None

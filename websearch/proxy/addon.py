@@ -105,7 +105,8 @@ class WebSearch:
             process.keep_saving_harmless()
             await process.take_socket(ctx.options.websearch_socket, self._ready)
         runtime, counts = self._runtime, self._status.counts
-        if web := web_server():
+        web = web_server()
+        if web:
             web.keep_token_of(counts.web)
             counts.web = web.address
             if not web.announces_itself:
@@ -113,7 +114,8 @@ class WebSearch:
         await runtime.interfaces.admit_others(bool(runtime.config.allow_clients))
         runtime.rebuild()
         await asyncio.to_thread(lambda: runtime.route.tls)
-        if addresses := runtime.route.listening:
+        addresses = runtime.route.listening
+        if addresses:
             searcher = runtime.toolbox.searcher
             logger.info("websearch: listening on %s", ", ".join(map(human.format_address, addresses)))
             logger.info("websearch: %s", runtime.describe_file())

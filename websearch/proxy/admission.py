@@ -81,5 +81,6 @@ class Admission:
         host, port = server.peername[:2]
         if port == ctx.options.web_port and (is_loopback(host) or host == server.sockname[0]):
             logger.warning("websearch: refused a connection to mitmweb through the proxy; open it directly")
-            if writer := writer_of(data.client, server):
+            writer = writer_of(data.client, server)
+            if writer:
                 writer.transport.abort()

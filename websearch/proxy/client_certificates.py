@@ -16,7 +16,7 @@ from websearch.proxy.status import Status
 
 
 class ClientCertificates:
-    """This must follow mitmproxy's `tlsconfig`, whose connection it amends."""
+    """Adds the certificate to a handshake. It must follow mitmproxy's `tlsconfig`, which sets that up."""
 
     name = "websearch-client-certificates"
 

@@ -31,12 +31,14 @@ class Connections:
             ctx.master.addons.add(_NoEarlyDial())
 
     def client_connected(self, client: connection.Client) -> None:
-        if writer := sockets.writer_of(client, client):
+        writer = sockets.writer_of(client, client)
+        if writer:
             sockets.set_options(writer)
             sockets.allow_silence(client)
 
     def server_connected(self, data: server_hooks.ServerConnectionHookData) -> None:
-        if writer := sockets.writer_of(data.client, data.server):
+        writer = sockets.writer_of(data.client, data.server)
+        if writer:
             sockets.set_options(writer)
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
@@ -100,5 +102,6 @@ class _NoEarlyDial:
     name = "websearch-no-early-dial"
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
-        if (address := data.context.server.address) and side_requests.may_be_one(address[0], ""):
+        address = data.context.server.address
+        if address and side_requests.may_be_one(address[0], ""):
             data.establish_server_tls_first = False

@@ -29,7 +29,7 @@ from websearch.reports.record import TurnRecord
 from websearch.side_requests.base import Incoming, SideRequest
 from websearch.tools.model import Call, CallContext, Hosted
 from websearch.tools.result import ToolResult
-from websearch.turn.calls import deny, not_run
+from websearch.turn.calls import deny
 from websearch.turn.errors import ProviderError
 from websearch.turn.loop import Turn
 from websearch.turn.request import ModelRequest, Origin
@@ -55,7 +55,7 @@ def origin_of(request: http.Request, runtime: Runtime, credentials: Credentials)
 
 
 class FlowHandler:
-    """It holds keys, so it cannot live in `flow.metadata`, which is saved."""
+    """Handles one flow. It holds keys, so it cannot live in `flow.metadata`, which is saved."""
 
     def __init__(self, flow: http.HTTPFlow, runtime: Runtime, on_relayed: Callable[[http.HTTPFlow], None]) -> None:
         self._flow, self._runtime, self._on_relayed = flow, runtime, on_relayed
@@ -80,7 +80,8 @@ class FlowHandler:
         native = runtime.is_native(request.host, request.port)
         model_request = None
         turn_dialect = dialects.for_path(request.path)
-        if dialect := turn_dialect or dialects.counting_at(request.path):
+        dialect = turn_dialect or dialects.counting_at(request.path)
+        if dialect:
             origin = origin_of(request, runtime, self._credentials)
             model_request = ModelRequest(dialect, body, runtime.config, runtime.store, origin)
         side = side_requests.recognise(Incoming(request.host, request.path, request.headers, body, model_request))
@@ -90,7 +91,8 @@ class FlowHandler:
         if side:
             annotate.note_passed_on(self._flow, native)
         if model_request:
-            if changed := await model_request.prepare():
+            changed = await model_request.prepare()
+            if changed:
                 request.headers.pop("content-encoding", None)
                 request.content = changed
             if turn_dialect:
@@ -133,7 +135,8 @@ class FlowHandler:
                 return
             turn = self._turn(self._request)
             annotate.follow(self._flow, partial(self._record_of, turn))
-            if answer := await while_client_waits(self._flow, replace_whole(turn, body)):
+            answer = await while_client_waits(self._flow, replace_whole(turn, body))
+            if answer:
                 self._flow.response = _response(answer, response)
             self._report(turn)
 
@@ -169,7 +172,7 @@ class FlowHandler:
         async def run(call: Call, context: CallContext, hosted: Hosted | None) -> ToolResult:
             if call.kind in denied:
                 steps.append(deny(call, denied[call.kind]))
-                return not_run(call, denied[call.kind])
+                return ToolResult.failure(call, denied[call.kind])
             started.append(call)
             hide = self._credentials.redactor.content
             tool_result = await runtime.toolbox.run(call, replace(context, hide=hide), hosted)
@@ -236,7 +239,8 @@ class FlowHandler:
 
     def _record(self, record: TurnRecord) -> None:
         if record.steps:
-            record = replace(record, client=clients.title_of(self._flow.request.headers))
+            client = record.request.rules.client if record.request else clients.title_of(self._flow.request.headers)
+            record = replace(record, client=client)
             self._runtime.record(record)
         annotate.attach(self._flow, record)
 

@@ -26,7 +26,8 @@ async def retire() -> None:
     """Finish what is under way, and exit."""
     logger.info("websearch: the new code serves from now on, and the former process ends after its last reply")
     ctx.master.addons.add(_LastReplies())
-    if web := web_server():
+    web = web_server()
+    if web:
         web.stop_listening()
     await drain()
     ctx.master.shutdown()

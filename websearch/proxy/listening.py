@@ -74,7 +74,8 @@ def ca_file() -> Path:
 def _ca_variables() -> dict[str, list[str]]:
     titles: dict[str, list[str]] = {}
     for client in CLIENTS:
-        if (name := client.ca_variables[0]) != "SSL_CERT_FILE":  # Set to our CA alone, it would hide every other root.
+        name = client.ca_variables[0]
+        if name != "SSL_CERT_FILE":  # Set to our CA alone, it would hide every other root.
             titles.setdefault(name, []).append(client.title)
     return titles
 

@@ -114,7 +114,8 @@ class Requests:
 
 def _drop_once_sent(messages: list[Any]) -> None:
     """mitmproxy would keep them all. Each hook has its own task, which ends when every addon has seen the message."""
-    if hook := asyncio.current_task():
+    hook = asyncio.current_task()
+    if hook:
         hook.add_done_callback(lambda _: messages and messages.pop(0))
 
 

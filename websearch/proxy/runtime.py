@@ -82,7 +82,8 @@ class Runtime:
 
     def _pass_on_store_failure(self) -> None:
         """Under the launcher, nobody is reading the log."""
-        if failure := self.store.first_failure:
+        failure = self.store.first_failure
+        if failure:
             self._status.note(self._status.counts.warnings, failure)
 
     def describe_file(self) -> str:
@@ -158,7 +159,8 @@ class Runtime:
         return Toolbox(resolved, searcher, fetcher, self._status.count_call, logs_targets=logs_targets), resolved, route
 
     def _install(self, built: tuple[Toolbox, ResolvedConfig, Route]) -> None:
-        if old := getattr(self, "toolbox", None):
+        old = getattr(self, "toolbox", None)
+        if old:
             spawn(_retire(old), "the end of the former settings")
         self.toolbox, self.config, self.route = built
         more_hosts = [*ctx.options.websearch_hosts, *provider_hosts(clients.discover(None))]
@@ -186,7 +188,8 @@ def _resolved(source: bytes, path: Path | None) -> ResolvedConfig:
 
 def _remember_settings(path: Path | None, source: bytes) -> None:
     """Leave good settings with the launcher, for the process that will replace this one if it dies."""
-    if descriptor := ctx.options.websearch_last_good:
+    descriptor = ctx.options.websearch_last_good
+    if descriptor:
         data = os.fsencode(path or "") + b"\0" + source
         try:
             os.pwrite(descriptor, data, 0)

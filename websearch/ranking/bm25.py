@@ -171,5 +171,5 @@ def _words(text: str) -> list[str]:
 
 
 def _spaced(text: str) -> str:
-    """With each CJK character as a word of its own."""
+    """Return the text with each CJK character as a word of its own."""
     return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)

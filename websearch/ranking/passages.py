@@ -145,7 +145,8 @@ def _cut(block: _Span) -> Iterator[_Span]:
         position = len(head)
     while position < end:
         stop = end if end - position <= _LONGEST else _break(text, position, by_line=bool(head))
-        if piece := text[position:stop].rstrip():
+        piece = text[position:stop].rstrip()
+        if piece:
             yield block._replace(offset=block.offset + position, text=head + piece + tail)
         position = stop
 
@@ -153,6 +154,7 @@ def _cut(block: _Span) -> Iterator[_Span]:
 def _break(text: str, start: int, by_line: bool) -> int:
     low, high = start + (0 if by_line else PASSAGE_CHARS // 2), start + _LONGEST
     for mark in ("\n", *_BREAKS) if by_line else _BREAKS:
-        if (at := text.rfind(mark, low, high)) > start:
+        at = text.rfind(mark, low, high)
+        if at > start:
             return at + (1 if mark[0] == "\n" else len(mark))
     return high

@@ -75,7 +75,7 @@ def _in_headings(passages: Sequence[Passage]) -> list[_Release]:
 
 
 def _in_lines(passages: Sequence[Passage]) -> list[_Release]:
-    """In plain text and in lists of releases, an entry opens with a short line that is not indented."""
+    """Find releases in plain text or a list, where each opens with a short line that is not indented."""
     lines = ((row, line) for row, passage in enumerate(passages) for line in passage.text.split("\n"))
     entries = (_entry(row, line) for row, line in lines if not line.startswith((" ", "\t")))
     return list(filter(None, entries))

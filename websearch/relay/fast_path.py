@@ -43,7 +43,7 @@ _after_token = lru_cache(4096)(_after_field)  # The same tokens come again and a
 
 
 class Skimmer:
-    """It passes only what a `Reply` would pass unchanged. Once `alerted`, it passes nothing more."""
+    """Passes a reply's events as raw bytes while none can be part of a call. Once `alerted`, it passes no more."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.alerted = False
@@ -97,7 +97,8 @@ class Skimmer:
         if event_kind != "text":
             return self._place if event_kind == "arguments" else None
         texts = self._decoder.TEXTS
-        if not (first := texts.search(frame, frame.find(self._decoder.TEXT_KEY))):
+        first = texts.search(frame, frame.find(self._decoder.TEXT_KEY))
+        if not first:
             return self._place
         last = first
         while other := texts.search(frame, last.end()):  # Gateways repeat reasoning under several keys.

@@ -22,7 +22,7 @@ _JSON = re.compile(rb"\s*[{\[]")  # It may be the provider's error.
 
 
 class Tape:
-    """Until it is `altered`, the client has had only a start of the provider's bytes."""
+    """Records what the provider sent and what the client has had. Until `altered`, one is a start of the other."""
 
     def __init__(self) -> None:
         self.received = bytearray()
@@ -108,7 +108,8 @@ class Relay:
         tape = self.tape
         if self._state is not Relay._skimming or len(tape.received) + len(data) > limits.REPLY_BYTES:
             return None
-        if (passed := self._skimmer.feed_token(data)) is not None:
+        passed = self._skimmer.feed_token(data)
+        if passed is not None:
             self._stall.heard = time.monotonic()
             tape.received += data
             tape.sent += len(passed)

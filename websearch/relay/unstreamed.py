@@ -48,7 +48,8 @@ async def replace_whole(turn: Turn, body: bytes) -> Answer | None:
     if not relay.tape.altered:
         return None
     streamed = is_stream or turn.request.streamed
-    if (failure := turn.failure) and not streamed:
+    failure = turn.failure
+    if failure and not streamed:
         return _refusal(turn, failure)
     return answer(dialect, relay.tape.delivered, streamed)
 

@@ -46,7 +46,7 @@ def ordered(providers: Sequence[SearchProvider], pinned: str | None, key: str) -
 
 
 def _split(providers: Sequence[SearchProvider], key: str) -> str:
-    """It is opencode's, so a session gets the same provider in both."""
+    """Pick a search provider by weight as opencode does, so that a session gets the same one in both."""
     point = checksum(key[-_KEY_CHARS:]) % sum(provider.weight for provider in providers)
     for provider in sorted(providers, key=lambda provider: locale_order(provider.id)):
         point -= provider.weight

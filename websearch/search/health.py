@@ -15,7 +15,7 @@ from websearch.search.model import Query, SearchError
 async def start_up_failures(
     providers: Sequence[SearchProvider], route: Route, seconds: float, late_fails: bool
 ) -> list[str]:
-    """Each with its cure. Only SearXNG is asked: any request to the others may be paid for."""
+    """Return each failure with its cure. Only SearXNG is asked, since the others may charge for a request."""
 
     async def check(provider: SearchProvider) -> str:
         try:

@@ -101,7 +101,7 @@ class SearchResult:
 
     @classmethod
     def unpacked(cls, data: bytes) -> "SearchResult | None":
-        """None for what another release packed in another way."""
+        """Read a cached result, or return None if another release packed it in another way."""
         try:
             found = _built(cls(), jsons.loads(data))
             hits = [_built(Hit("", ""), fields) for fields in found.hits]

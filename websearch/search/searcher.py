@@ -70,7 +70,7 @@ class Searcher:
         return one_line(self._redactor.error("; ".join((line, *self.notes))), 1000)
 
     async def search(self, query: Query, provider: str | None = None) -> SearchResult:
-        """With `provider`, asks that one alone. A failure is a result, never an exception."""
+        """Run a search, on `provider` alone if one is given. A failure is a result, never an exception."""
         started = time.monotonic()
         found = await self._search(query, provider)
         return dataclasses.replace(found, milliseconds=round((time.monotonic() - started) * 1000))
@@ -94,7 +94,8 @@ class Searcher:
         if len(query.text) > MAX_QUERY_CHARS:
             error = f"the query has {len(query.text)} characters; shorten it to {MAX_QUERY_CHARS} or fewer"
             return SearchResult(error=error, code="query_too_long")
-        if not (text := one_line(query.text, MAX_QUERY_CHARS)):
+        text = one_line(query.text, MAX_QUERY_CHARS)
+        if not text:
             return SearchResult(error="the query is empty", code="invalid_tool_input")
         if not self.providers:
             return SearchResult(error=_NO_PROVIDER, code="unavailable")
@@ -113,7 +114,8 @@ class Searcher:
     async def _cached_or_fresh(self, key: str, query: Query, providers: list[SearchProvider]) -> SearchResult:
         seconds, deadline = self._settings.cache_seconds, time.monotonic() + self._settings.timeout
         packed = await self._store.get(_SEARCHES, key) if seconds else None
-        if found := SearchResult.unpacked(packed) if packed else None:
+        found = SearchResult.unpacked(packed) if packed else None
+        if found:
             found = dataclasses.replace(found, cached=True, failed_over=())
             if not self._lacks_pages(found):
                 return found
@@ -133,7 +135,8 @@ class Searcher:
     async def _first_answer(self, query: Query, providers: list[SearchProvider], deadline: float) -> SearchResult:
         async with self._fetcher.capacity.search():
             # Those ahead end by their own, earlier deadlines.
-            if (seconds := deadline - time.monotonic()) <= 0:
+            seconds = deadline - time.monotonic()
+            if seconds <= 0:
                 return SearchResult(error=_CROWDED, code="too_many_requests")
             race = await self._failover.first_answer(providers, lambda each: self._ask(each, query), seconds)
         causes = {id: one_line(self._redactor.error(str(error))[:2000], 500) for id, error in race.failures.items()}
@@ -179,7 +182,7 @@ class Searcher:
 
 
 def _identity(provider: SearchProvider) -> object:
-    """All that decides what it answers."""
+    """Return all that decides a search provider's answers, for the cache's key."""
     return provider, str(provider.url), provider.headers, provider.params, provider.args, provider.variables
 
 

@@ -7,7 +7,7 @@ _OPERATOR = re.compile(r"""(?<![^\s(])(-?)site:["']?([^\s()"',]+)["']?""", re.IG
 
 
 class Sites(NamedTuple):
-    """As entries of a domain filter."""
+    """The sites that a query asks for and rules out, as entries of a domain filter."""
 
     wanted: tuple[str, ...]
     unwanted: tuple[str, ...]

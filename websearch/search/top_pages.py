@@ -124,7 +124,7 @@ class TopPages:
                 await self._index(number, place)
 
     async def _index(self, number: int, priority: int) -> None:
-        """Only a part of a huge page is ranked, so that it cannot make ranking late for all."""
+        """Match a page against the query. Of a huge page only a part is, so that it cannot make the search late."""
         in_time = max(self._limits.deadline - time.monotonic(), 0) * _RANKED_CHARS_PER_SECOND
         max_chars = int(min(self._chars_left / 2, in_time))
         text, snippet, query = self._pages[number].text, self._hits[number].snippet, self._query
@@ -191,7 +191,7 @@ class ResultReader:
         return PageError(f"{page} {pages}", page.code) if isinstance(pages, PageError) else pages.get(url, page)
 
     async def _ask_reader(self, host: str) -> dict[httpx.URL, Page] | PageError:
-        """Also for the results that have not been tried, since one may yet stand in for another."""
+        """Ask a site's API for its results, also for untried ones, since one may yet stand in for another."""
         urls = {text: url for text in self._urls if (url := self._for_reader(text)) and url.host == host}
         await asyncio.wait(
             [self._attempts[text] for text in urls if text in self._attempts], timeout=_GATHERING_SECONDS

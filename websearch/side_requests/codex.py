@@ -137,7 +137,8 @@ def _text(tool_result: ToolResult, search_number: str) -> str:
     if search_number:
         hints.append(f"To `open` or `find` in result [N], give its URL or turn{search_number}searchN as `ref_id`.")
     elif tool_result.call.kind == "fetch" and not tool_result.result.error:
-        if pattern := jsons.string(tool_result.call.arguments.get("prompt")):
+        pattern = jsons.string(tool_result.call.arguments.get("prompt"))
+        if pattern:
             count = tool_result.text.casefold().count(pattern.casefold())
             hints.append(f"Occurrences of the pattern in the text above: {count}.")
         if "offset=" in tool_result.text:

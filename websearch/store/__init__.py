@@ -41,10 +41,10 @@ class FoundTexts(dict[str, str]):
 
 
 class Store(Protocol):
-    """It may forget anything at any time, and it never raises."""
+    """Values by shelf and key. It may forget anything at any time, and it never raises."""
 
     async def get(self, shelf: Shelf, key: str) -> bytes | None:
-        """For caches, where a miss is better than a wait."""
+        """Read a cached value. A slow database counts as a miss, since that is better than a wait."""
 
     async def put(
         self,
@@ -68,7 +68,7 @@ class Store(Protocol):
         """
 
     async def put_texts(self, texts: Iterable[StoreEntry]) -> None:
-        """When it returns, other processes can read them."""
+        """Write texts that conversations need. When this returns, other processes can read them."""
 
 
 def key_of(*facts: object) -> str:

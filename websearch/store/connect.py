@@ -11,7 +11,7 @@ from websearch.store.database import Database, StoreError
 
 
 def connect(address: Literal["sqlite"] | ValkeyAddress, only_reads: bool = False) -> Database:
-    """This imports the database's client, which takes a while. `only_reads` is for a process that never writes."""
+    """Return the database, after importing its client, which is slow. `only_reads` is for a mere reader."""
     if isinstance(address, ValkeyAddress):
         from websearch.store.valkey import Valkey
 

@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
     @classmethod
     def unsealed(cls, shelf: str, key: str, data: bytes) -> "Row | None":
-        """None for what is damaged, or was written by another program or in another format."""
+        """Read a stored value, or return None if it is damaged or in another format."""
         checksum, body = data[: _CHECKSUM.size], data[_CHECKSUM.size :]
         if len(body) < _HEAD.size or checksum != _checksum(shelf, key, body):
             return None
@@ -81,7 +81,7 @@ class Database(ABC):
 
     @abstractmethod
     def clear(self, spared: Sequence[str]) -> None:
-        """Empty every shelf but those."""
+        """Empty every shelf but those in `spared`."""
 
     @abstractmethod
     def erase(self) -> None:

@@ -12,7 +12,7 @@ _ERASED = "erased"  # It is made anew at each erasure, which tells running proxi
 
 
 class StoreFiles:
-    """Only `mark_erasure` raises. A store works without these files, as it must where there is no home folder."""
+    """The small files beside the database. A store works without them, so only `mark_erasure` raises."""
 
     def __init__(self) -> None:
         self._folder: Path | None = None

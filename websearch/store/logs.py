@@ -6,7 +6,7 @@ from contextlib import suppress
 from websearch.common.paths import state_path
 from websearch.config import ResolvedConfig
 
-_LOG_DAYS = 7  # For which the launcher keeps a run's log.
+LOG_DAYS = 7  # For which the launcher keeps a run's log.
 _STANDARD_OUTPUT = 1
 
 
@@ -14,7 +14,7 @@ def log_may_name_targets(config: ResolvedConfig) -> bool:
     """Return whether this process's log is on no disk, or goes no later than the history does."""
     if os.isatty(_STANDARD_OUTPUT):
         return True
-    return config.store_address != "memory" and config.store.max_days >= _LOG_DAYS and not _logs_as_service()
+    return config.store_address != "memory" and config.store.max_days >= LOG_DAYS and not _logs_as_service()
 
 
 def _logs_as_service() -> bool:

@@ -35,7 +35,8 @@ class MemoryStore:
         former, self._shelves = self._shelves, {}
         for shelf, cache in former.items():
             for key in list(cache):
-                if held := cache.get(key):  # It may have expired this instant.
+                held = cache.get(key)
+                if held:  # It may have expired this instant.
                     self._hold(shelf, key, *held)
 
     async def get(self, shelf: Shelf, key: str) -> bytes | None:

@@ -61,7 +61,8 @@ class DatabaseThread:
         self, work: Callable[[Database], T], seconds: float, pending_bytes: int = 0, urgent: bool = False
     ) -> T | None:
         """Queue work and wait for `seconds`, less the time for which the work before it has already been stuck."""
-        if busy_since := self._busy_since:
+        busy_since = self._busy_since
+        if busy_since:
             seconds -= time.monotonic() - busy_since
         sent = self.send(work, pending_bytes, urgent)
         if not sent:

@@ -140,7 +140,7 @@ class TieredStore(MemoryStore):
             await self._reader.ask(self._note_shared_erasure, _CACHE_SECONDS)
 
     def _note_shared_erasure(self, database: Database) -> None:
-        """This runs on a database's thread, so it leaves the memory to `_catch_up`."""
+        """Check for another machine's erasure. This runs on a database's thread, so `_catch_up` acts on it."""
         erasure = database.last_erasure()
         if erasure and self._shared_erasure not in (None, erasure):
             self._was_erased_elsewhere = True

@@ -32,6 +32,13 @@ class ToolResult:
     max_chars: int = limits.RETURNED_CHARS
     ended: float = field(default_factory=time.time)
 
+    @classmethod
+    def failure(cls, call: Call, reason: str, code: str = "") -> "ToolResult":
+        """Return the answer to a call that was not tried."""
+        if call.kind == "search":
+            return cls(call, SearchResult(error=reason, code=code))
+        return cls(call, FetchResult("", error=reason, code=code))
+
     @cached_property
     def text(self) -> str:
         """All that the model may read."""

@@ -13,7 +13,7 @@ from websearch.common.redaction import has_opaque_token, loggable_url
 from websearch.search.model import SearchResult
 from websearch.tools.envelope import Stretch, stretches
 from websearch.tools.model import MessageText
-from websearch.tools.names import kind_of
+from websearch.tools.names import returns_web_text
 from websearch.tools.result import ToolResult
 
 _SCHEME = re.compile(r"https?://", re.IGNORECASE)
@@ -23,7 +23,6 @@ _ENDS = rf"/?(?=[.,;:!?*_]*{_DELIMITER}|[\u3000-\u9fff\uac00-\ud7af])"
 # How a search's text and its block list a result. The search provider gave these, whatever the query was.
 _RESULT_LINK = re.compile(r"^(?:URL: |\d+\. \[.*\]\()\S+$", re.MULTILINE)
 
-_WEB_TOOL = re.compile(r"web[_-]?(?:search|fetch)|^web[_.]*run$", re.IGNORECASE)  # The last is Codex's.
 _FILE_READER = re.compile(r"(?:read|view|open)(?:_?(?:many_)?files?)?|grep(?:_\w+)?|glob|ls|list_dir\w*", re.IGNORECASE)
 _QUOTING = re.compile(r"""["'\\]""")  # A shell joins what these set apart.
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
@@ -42,7 +41,7 @@ class _ResultSource(Enum):
 
 
 def _source_of(tool: str) -> _ResultSource:
-    if _WEB_TOOL.search(tool) or kind_of(tool.rpartition("__")[2]):
+    if returns_web_text(tool):
         return _ResultSource.WEB
     if tool.startswith("mcp_"):
         return _ResultSource.SERVER

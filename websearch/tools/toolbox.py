@@ -9,8 +9,7 @@ from websearch.common.redaction import loggable_url, mask_secrets
 from websearch.common.text import one_line
 from websearch.config import Config
 from websearch.fetch.fetcher import Fetcher
-from websearch.fetch.model import FetchResult
-from websearch.search.model import RECENCIES, Query, SearchResult
+from websearch.search.model import RECENCIES, Query
 from websearch.search.searcher import Searcher
 from websearch.tools.model import Call, CallContext, Hosted
 from websearch.tools.repeats import EarlierResults
@@ -35,7 +34,8 @@ class Toolbox:
     async def run(self, call: Call, context: CallContext, hosted: Hosted | None = None) -> ToolResult:
         hosted = hosted or Hosted(call.kind)
         call = _masked(call, context)
-        if refusal := self._check_target(call, context):
+        refusal = self._check_target(call, context)
+        if refusal:
             return refusal
         if call.kind == "search":
             return await self._search(call, context, hosted)
@@ -52,10 +52,7 @@ class Toolbox:
         return self.refuse(call, str(error), error.code) if error else None
 
     def refuse(self, call: Call, reason: str, code: str) -> ToolResult:
-        failure = (
-            SearchResult(error=reason, code=code) if call.kind == "search" else FetchResult("", error=reason, code=code)
-        )
-        return self._done(ToolResult(_masked(call, CallContext()), failure))
+        return self._done(ToolResult.failure(_masked(call, CallContext()), reason, code))
 
     def _check_target(self, call: Call, context: CallContext) -> ToolResult | None:
         """Refuse a call that names nothing, or a URL that has not appeared."""
@@ -132,7 +129,8 @@ def _masked(call: Call, context: CallContext) -> Call:
 
 def _recency(value: object) -> str | None:
     """Return one of RECENCIES. A number of days, as Codex's models give it, becomes the shortest that holds them."""
-    if days := _positive(value):
+    days = _positive(value)
+    if days:
         return next((name for name, most in RECENCIES.items() if days <= most), None)
     word = jsons.string(value).strip().lower()
     return word if word in RECENCIES else None

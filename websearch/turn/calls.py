@@ -9,8 +9,6 @@ from functools import cached_property
 from websearch.clients.rules import OwnTool
 from websearch.common import jsons, limits
 from websearch.dialects.url_sources import UrlSources
-from websearch.fetch.model import FetchResult
-from websearch.search.model import SearchResult
 from websearch.tools.model import Call, CallContext, Kind, MessageText
 from websearch.tools.result import ToolResult
 from websearch.tools.seen_urls import SeenUrls
@@ -25,13 +23,6 @@ Outcome = ToolResult | HandedOver | Denied
 
 _TOO_MANY = f"A reply may make at most {limits.CALLS_PER_REPLY} web calls."
 _WRONG_SOURCE = "That URL has not appeared in any source that this tool's `url_sources` allows."
-
-
-def not_run(call: Call, reason: str, code: str = "") -> ToolResult:
-    """Return the answer to a call that was never tried, and so is no failure of a search or a fetch."""
-    if call.kind == "search":
-        return ToolResult(call, SearchResult(error=reason, code=code))
-    return ToolResult(call, FetchResult("", error=reason, code=code))
 
 
 def deny(call: Call, reason: str) -> Denied:
@@ -57,7 +48,8 @@ class CallRunner:
             if isinstance(outcome, ToolResult):
                 self.results.append(outcome)
                 self._seen_urls.add(outcome)
-        return outcomes + [not_run(taken.call, _TOO_MANY, "too_many_requests") for taken in calls[len(tasks) :]]
+        excess = calls[limits.CALLS_PER_REPLY :]
+        return outcomes + [ToolResult.failure(taken.call, _TOO_MANY, "too_many_requests") for taken in excess]
 
     async def _outcome(self, taken: Taken, context: CallContext) -> Outcome:
         call, permissions, toolbox = taken.call, self._request.permissions, self._toolbox()

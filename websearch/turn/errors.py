@@ -94,7 +94,7 @@ class ProviderError(Exception):
 
     @classmethod
     def of(cls, error_payload: Json) -> "ProviderError":
-        """For an error inside a 200."""
+        """Return the error for a failure that the provider reports inside a 200."""
         words, codes = (
             errors.error_message(error_payload) or jsons.encode(error_payload),
             errors.codes_of(error_payload),
@@ -103,7 +103,7 @@ class ProviderError(Exception):
 
     @classmethod
     def of_refusal(cls, status: int, headers: Mapping[str, str], body: bytes) -> "ProviderError":
-        """For a response whose status is not 200."""
+        """Return the error for a response whose status is not 200."""
         parsed = jsons.parse(body)
         words = errors.error_message(parsed) or body[:20_000].decode(errors="replace")
         return cls(

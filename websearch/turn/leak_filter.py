@@ -82,12 +82,12 @@ class LeakFilter:
             leak_filter._all_thought = True
 
     def show_drafts(self) -> None:
-        """From now on its reasoning passes as it came."""
+        """Let this part's reasoning pass unchanged from now on, with any calls that were drafted in it."""
         self._shows_drafts = True
         self._decide(in_text=bool(self._scanner.thought_edges))
 
     def cut_drafts(self) -> None:
-        """They are the reply's calls after all."""
+        """Cut out the calls that were drafted in reasoning, since the reply has no others."""
         self.cuts += self._scanner.cuts[self._decided :]
         self._decided = len(self._scanner.cuts)
 

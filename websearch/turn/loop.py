@@ -14,8 +14,9 @@ from websearch.dialects.decoder import Decoder
 from websearch.dialects.errors import Cause, Failure
 from websearch.dialects.ids import ShownIds
 from websearch.dialects.writer import Ending, Writer
+from websearch.tools.result import ToolResult
 from websearch.tools.toolbox import Toolbox
-from websearch.turn.calls import CallRunner, deny, not_run
+from websearch.turn.calls import CallRunner, deny
 from websearch.turn.errors import ProviderError, UnreadableError
 from websearch.turn.output import ClientOutput
 from websearch.turn.reading import Ask, Batches, Body, batches, held_until_content, read
@@ -161,7 +162,7 @@ class Turn:
             if isinstance(outcome, HandedOver):
                 handed_over.append((taken, outcome))
             elif isinstance(outcome, Denied):
-                answers.append((taken, not_run(outcome.call, _DENIED.format(outcome.reason))))
+                answers.append((taken, ToolResult.failure(outcome.call, _DENIED.format(outcome.reason))))
             else:
                 answers.append((taken, outcome))
         await self._rounds.add(reply, answers)

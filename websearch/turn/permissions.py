@@ -7,12 +7,8 @@ from websearch.clients.rules import OwnTool, WebRules
 from websearch.common.jsons import Json
 from websearch.dialects.base import Dialect
 from websearch.tools.model import Hosted, Kind, MessageText
-from websearch.tools.names import bare_name, is_common_name, kind_of
+from websearch.tools.names import bare_name, is_common_name, kind_of, seems_to_serve
 
-_NAMES_A_TOOL_TO: dict[Kind, re.Pattern[str]] = {
-    "search": re.compile(r"web.?search|search.?web|browser_search", re.IGNORECASE),
-    "fetch": re.compile(r"web.?(?:fetch|extract)|fetch.?(?:web|url)|^fetch$", re.IGNORECASE),
-}
 _DEFERRED_HEADING = re.compile(r"deferred tools|ToolSearch|tool_search")
 _LISTED_NAME = re.compile(r"([\w.-]+)(?:: .*)?")  # Claude Code lists one a line after the heading, some with a hint.
 _DESCRIBED_NAME = re.compile(r'- "([\w.-]+)":')  # Qwen Code's form.
@@ -42,7 +38,7 @@ def _deferred_tools(conversation: Iterable[MessageText]) -> dict[str, bool]:
 
 
 class Permissions:
-    """It reads the request as the client sent it, so it must be made before any tool is swapped or added."""
+    """Decides who runs each call. Make it before any tool is swapped or added, since it reads the request."""
 
     def __init__(
         self,
@@ -65,7 +61,7 @@ class Permissions:
 
     def shows_tool(self, kind: Kind) -> bool:
         """Whether the client gives the model any tool of this kind, such as one of an MCP server."""
-        return bool(self.own_tool(kind)) or any(map(_NAMES_A_TOOL_TO[kind].search, self._shown))
+        return bool(self.own_tool(kind)) or any(seems_to_serve(name, kind) for name in self._shown)
 
     def own_tool(self, kind: Kind) -> OwnTool | None:
         return self.rules.own_tool(kind, self._shown)

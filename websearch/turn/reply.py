@@ -35,7 +35,7 @@ class Taken(NamedTuple):
 
 
 def structured(part: Part, ids_used: set[str]) -> Taken:
-    """With a mended copy of `part`, since providers refuse their own malformed calls in a follow-up."""
+    """Return a structured call with a mended copy of `part`, since providers refuse their own malformed calls."""
     name = bare_name(part.name)
     in_name = parse_call(part.name) if name != part.name.strip() else None
     arguments = (in_name.arguments if in_name else {}) | _arguments(part)
@@ -54,7 +54,8 @@ def _arguments(part: Part) -> Json:
             value = decoder.raw_decode(text.strip().removeprefix("{}").lstrip())[0]
         except (ValueError, RecursionError):
             continue
-        if arguments := jsons.parse(value) if isinstance(value, str) else jsons.obj(value):
+        arguments = jsons.parse(value) if isinstance(value, str) else jsons.obj(value)
+        if arguments:
             return arguments
     return {}
 
@@ -83,7 +84,7 @@ class Reply:
 
     @property
     def answered(self) -> bool:
-        """It has text or a call, not only reasoning."""
+        """Whether the reply has text or a call, and not only reasoning."""
         return self._answered or any(leak_filter.speaks for leak_filter in self._leak_filters.values())
 
     @property
@@ -177,7 +178,7 @@ class Reply:
         self.verdict = verdict_of(self.decoder, speaks=answered or bool(self.calls))
 
     def flush(self) -> bytes:
-        """After `close`: what was held, less the reply's own ending."""
+        """Return what was still held at `close`, without the reply's own ending."""
         held, self._held = self._held, deque()
         return b"".join(map(self._writer.relay, held))
 

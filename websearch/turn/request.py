@@ -60,7 +60,7 @@ def offered_kinds(config: Config, wanted: Collection[str]) -> list[Kind]:
 
 
 class ModelRequest:
-    """Most requests need no change and get no web call, so nothing is parsed until it is asked for."""
+    """A client's request. Most need no change and get no web call, so nothing is parsed until it is asked for."""
 
     def __init__(self, dialect: Dialect, raw: bytes, config: Config, store: Store, origin: Origin) -> None:
         self.dialect, self.raw, self.config, self.origin = dialect, raw, config, origin

@@ -25,7 +25,7 @@ _FILTER_STOPS = ("content_filter", "sensitive", "refusal")
 
 
 class Backoff:
-    """For one follow-up. The wait is no longer than the user allows a provider to be silent."""
+    """The waits between tries of one follow-up. They last no longer than a provider may be silent."""
 
     def __init__(self, stall_timeout: float) -> None:
         self._stall_timeout = stall_timeout
@@ -73,7 +73,8 @@ class RetryPolicy:
                 return 0
             if self._steps_down(error.cause, f": {error.words}"):
                 return 0
-            if (seconds := self._backoff.after(error, time.monotonic() - self._sent)) is not None:
+            seconds = self._backoff.after(error, time.monotonic() - self._sent)
+            if seconds is not None:
                 self._record(Note(f"The follow-up is sent again in {seconds:.1f} s, after: {error.summary}"))
                 return seconds
         raise error.reworded(_FAILED.format(error.summary))

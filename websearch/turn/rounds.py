@@ -12,7 +12,6 @@ from websearch.dialects.errors import Cause
 from websearch.tools.model import MessageText
 from websearch.tools.result import Detail, ToolResult
 from websearch.tools.schemas import function
-from websearch.turn.calls import not_run
 from websearch.turn.reply import Reply, Taken
 from websearch.turn.request import ModelRequest
 from websearch.turn.steps import Deliveries
@@ -42,7 +41,7 @@ class _Exchange:
 
     @classmethod
     def refusing(cls, reply: Reply, reason: str) -> "_Exchange":
-        return cls(reply, [(taken, not_run(taken.call, reason)) for taken in reply.calls])
+        return cls(reply, [(taken, ToolResult.failure(taken.call, reason)) for taken in reply.calls])
 
     @property
     def tool_results(self) -> list[ToolResult]:

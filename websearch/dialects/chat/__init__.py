@@ -36,7 +36,8 @@ class Chat(Dialect):
         choices = []
         for choice in jsons.objects(body["choices"]):
             delta = dict(jsons.obj(choice.get("message")))
-            if calls := jsons.objects(delta.get("tool_calls")):
+            calls = jsons.objects(delta.get("tool_calls"))
+            if calls:
                 delta["tool_calls"] = [call | {"index": index} for index, call in enumerate(calls)]
             choices.append({"index": choice.get("index"), "delta": delta, "finish_reason": choice.get("finish_reason")})
         return frames([body | {"object": "chat.completion.chunk", "choices": choices}]) + DONE
@@ -82,7 +83,8 @@ class Chat(Dialect):
     def continuation(self, round_: Round) -> list[Json]:
         said = round_.reply["choices"][0]["message"]
         messages = [_only(_MESSAGE_KEYS, said) | {"content": round_.stand_in or said["content"] or ""}]
-        if calls := said.get("tool_calls"):
+        calls = said.get("tool_calls")
+        if calls:
             messages[0]["tool_calls"] = [_only(_CALL_KEYS, call) | {"type": "function"} for call in calls]
         messages += [{"role": "tool", "tool_call_id": call.id, "content": text} for call, text in round_.results]
         if round_.message:

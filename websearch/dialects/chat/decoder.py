@@ -49,7 +49,8 @@ class ChatDecoder(Decoder):
         choices = jsons.objects(data.get("choices"))
         if not self.head.get("id"):
             self.head = {key: value for key, value in data.items() if key not in ("choices", "usage")}
-        if usage := jsons.obj(data.get("usage")):
+        usage = jsons.obj(data.get("usage"))
+        if usage:
             self.usage, self.usage_came_alone = usage, not choices
         for choice in choices:
             if "delta" not in choice and "message" in choice and not self.parts:  # The whole reply in one event.
@@ -74,7 +75,8 @@ class ChatDecoder(Decoder):
         if content and isinstance(content, str):
             event.pieces.append(self._part("text").add(content, (delta, "content")))
         for typed in jsons.objects(content):
-            if thoughts := jsons.objects(typed.get("thinking")):
+            thoughts = jsons.objects(typed.get("thinking"))
+            if thoughts:
                 part = self._part("reasoning")
                 event.pieces += [part.add(jsons.string(each.get("text")), (each, "text")) for each in thoughts]
             elif isinstance(typed.get("text"), str):
@@ -124,7 +126,8 @@ class ChatDecoder(Decoder):
         message |= dict.fromkeys(sorted(self._reasoning_keys), text.get("reasoning", ""))
         if self._details:
             message["reasoning_details"] = self._details
-        if calls := [_call(repaired.get(part, part)) for part in self.parts if part.kind == "call"]:
+        calls = [_call(repaired.get(part, part)) for part in self.parts if part.kind == "call"]
+        if calls:
             message["tool_calls"] = calls
         return message
 

@@ -53,10 +53,12 @@ class ChatWriter(Writer):
         if isinstance(delta.get("content"), list):  # Our own text is a string, and clients cannot join the two.
             for key, kind in (("content", "text"), ("reasoning_content", "reasoning")):
                 delta[key] = "".join(self.edits.shown_of(piece) for piece in event.pieces if piece.part.kind == kind)
-        if details := jsons.objects(delta.get("reasoning_details")):
+        details = jsons.objects(delta.get("reasoning_details"))
+        if details:
             delta["reasoning_details"] = self._details.relay(details)
         pieces = (piece for piece in event.pieces if piece.part.kind == "call" and piece.part not in self.edits.taken)
-        if calls := [self._call(piece) for piece in pieces]:
+        calls = [self._call(piece) for piece in pieces]
+        if calls:
             delta["tool_calls"] = calls
         if not self._has_role and (role or self.altered):
             self._has_role, delta["role"] = True, "assistant"

@@ -53,7 +53,7 @@ def move_results(items: list[Json], restorer: Restorer) -> list[Json] | None:
 
 
 def _unbound(pieces: list[Json | Results]) -> list[Json | Results]:
-    """Without the reasoning that comes after a reply's results once they are moved."""
+    """Leave out the reasoning that follows a reply's results, since moving those breaks its signature."""
     kept: list[Json | Results] = []
     after_results = False
     for piece in pieces:

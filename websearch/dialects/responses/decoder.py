@@ -37,7 +37,7 @@ class Item(Part):
     texts: dict[tuple[str, int], Part] = field(default_factory=dict)
 
     def assembled(self, edits: Edits | None = None, repaired: Repaired | None = None) -> Json:
-        """As the client sees it after `edits`, or else as the model wrote it."""
+        """Return the item as the client sees it after `edits`, or without them as the model wrote it."""
         item = _copied(self.item)
         if item.get("type") == "function_call":
             name = self.name.removeprefix(f"{item.get('namespace')}/")
@@ -124,7 +124,8 @@ class ResponsesDecoder(Decoder):
         return next((self._known[each] for each in ids if each in self._known), None)
 
     def _find(self, data: Json, body: Json) -> Item | None:
-        if item := self._by_id(body, data):
+        item = self._by_id(body, data)
+        if item:
             return item
         index = jsons.integer(data.get("output_index"))
         item = self._known.get(index) if index is not None else self.items[-1] if self.items else None

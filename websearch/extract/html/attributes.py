@@ -69,7 +69,8 @@ def _formulas(body: LexborNode) -> None:
             if holder is not math:
                 holder.replace_with(math)
     for node in select(body, f"script[type^='math/tex'], {_FORMULA_IMAGES}"):
-        if source := (node.text() or attribute(node, "alt")).strip():
+        source = (node.text() or attribute(node, "alt")).strip()
+        if source:
             node.replace_with(_tex(source, "display" in attribute(node, "type")))
 
 

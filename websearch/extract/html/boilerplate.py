@@ -108,7 +108,8 @@ def _drop_but_byline(node: LexborNode) -> None:
 def _drop_named(body: LexborNode) -> None:
     total, gone = size(body), 0
     for node in select(body, _NAMEABLE):
-        if gone := max(gone - 1, 0):
+        gone = max(gone - 1, 0)
+        if gone:
             continue
         names, tag = attribute(node, "class"), node.tag
         # A section's id repeats its heading, and that may well be "Cookie banner".
@@ -160,7 +161,8 @@ def _has_sentence(node: LexborNode) -> bool:
 
 def _drop_before_title(body: LexborNode) -> None:
     """Content starts at the title, if that is near the top. Links and hidden things before it are no part of it."""
-    if not (title := body.css_first("h1")):
+    title = body.css_first("h1")
+    if not title:
         return
     before = []
     for node in (title, *ancestors(title)):
@@ -206,7 +208,8 @@ def _is_peer(part: LexborNode, branch: LexborNode) -> bool:
 
 
 def _is_section(part: LexborNode, branch: LexborNode) -> bool:
-    if not (heading := part.css_first(", ".join(HEADINGS))):
+    heading = part.css_first(", ".join(HEADINGS))
+    if not heading:
         return False
     if part.tag == branch.tag and (part.tag == "section" or not (part.attributes or branch.attributes)):
         return True

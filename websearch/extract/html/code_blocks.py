@@ -142,7 +142,8 @@ def _code_in_markup(holder: LexborNode) -> str:
         line.insert_before(_OPEN)
         line.insert_after(_CLOSE)
     code = _with_line_breaks(holder.text())
-    if numbers := _unmarked_numbers(holder, code):
+    numbers = _unmarked_numbers(holder, code)
+    if numbers:
         code = "\n".join(line.lstrip()[len(number) :] for line, number in zip(code.split("\n"), numbers, strict=True))
     return code
 
@@ -184,7 +185,8 @@ def _with_line_breaks(text: str) -> str:
 
 def _unmarked_numbers(holder: LexborNode, code: str) -> list[str]:
     """Lines that count upwards, each number an element, and one of them run into a word."""
-    if not (first := re.match(r"\s*(\d{1,6})", code)) or not re.search(r"^ *\d+[^\W\d]", code, re.MULTILINE):
+    first = re.match(r"\s*(\d{1,6})", code)
+    if not first or not re.search(r"^ *\d+[^\W\d]", code, re.MULTILINE):
         return []
     lines = code.rstrip("\n").split("\n")
     numbers = [str(number) for number, _ in zip(count(int(first[1])), lines)]

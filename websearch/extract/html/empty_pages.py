@@ -105,7 +105,7 @@ class SparsePage:
             raise challenged()
 
     def carried_html(self, text: str) -> str:
-        """For a page that shows next to nothing, the article or posts in its JSON."""
+        """Return the article or posts in the JSON of a page that shows next to nothing."""
         if len(_prose(text)) > SHELL_CHARS:
             return ""
         parts: list[str] = []

@@ -41,10 +41,12 @@ def base_of(document: LexborHTMLParser, url: str) -> str:
 
 def refresh_of(document: LexborHTMLParser, base: str) -> Refresh | None:
     for meta in document.css("meta[http-equiv=refresh i]"):
-        if (match := _REFRESH.match(attribute(meta, "content"))) and (target := match[2]):
+        match = _REFRESH.match(attribute(meta, "content"))
+        if match and (target := match[2]):
             target = target[1:].partition(target[0])[0] if target[0] in "'\"" else target
             without_scripts = any(node.tag == "noscript" for node in ancestors(meta))
-            if url := _joined(base, target):
+            url = _joined(base, target)
+            if url:
                 return Refresh(url, float(match[1] or 0), without_scripts)
     return None
 

@@ -50,7 +50,8 @@ def settle_hidden(body: LexborNode) -> None:
 
 
 def _is_content(node: LexborNode, controlled: set[str]) -> bool:
-    if not (chars := size(node)):
+    chars = size(node)
+    if not chars:
         return False
     if attribute(node, "role") == "tabpanel" or attribute(node, "hidden") == "until-found" or node.css_first("pre, h1"):
         return True
@@ -60,7 +61,8 @@ def _is_content(node: LexborNode, controlled: set[str]) -> bool:
         return False
     if node.id in controlled or _FOLD_NAME.search(words_of(f"{attribute(node, 'class')} {node.id or ''}")):
         return True
-    if (before := neighbour(node, "prev")) and (before.tag in HEADINGS or before.css_first("[aria-expanded]")):
+    before = neighbour(node, "prev")
+    if before and (before.tag in HEADINGS or before.css_first("[aria-expanded]")):
         return node.tag != "span"
     return chars > SCRAP_CHARS or bool(node.css_first(_BLOCKS))
 

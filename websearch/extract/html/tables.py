@@ -82,7 +82,7 @@ def _as_lines(table: LexborNode, rows: list[list[LexborNode]]) -> None:
 
 
 def _unpack(table: LexborNode) -> None:
-    """Each cell becomes a block, under the name of its column if there is one."""
+    """Turn each cell into a block, under the name of its column if there is one."""
     rows = [children(row) for row in rows_of(table)]
     has_header = len(rows) > 1 and all(cell.tag == "th" for cell in rows[0]) and len(set(map(len, rows))) == 1
     names = [text_of(cell) for cell in rows[0]] if has_header else []

@@ -60,7 +60,7 @@ def _parse(html: str) -> LexborHTMLParser:
 
 
 def select(root: LexborNode, selectors: str) -> list[LexborNode]:
-    """In page order, each once. `css` repeats an element for each selector that it matches."""
+    """Return the matching elements in page order, each once. `css` repeats one for each selector it matches."""
     return root.css(f":is({selectors})")
 
 
@@ -141,11 +141,11 @@ def element(beside: LexborNode, tag: str, text: str) -> LexborNode:
 
 
 def drop(node: LexborNode) -> None:
-    """Its descendants stay valid, since they may be in a list that is being worked through."""
+    """Take a node out of the tree. Its descendants stay valid, since a caller may still be looping over them."""
     node.decompose(recursive=False)
 
 
 def drop_all(root: LexborNode, selectors: str) -> None:
-    """This walks the tree once, where `strip_tags` does so for each tag."""
+    """Drop all matching elements in one walk of the tree, where `strip_tags` takes one for each tag."""
     for node in select(root, selectors):
         drop(node)

@@ -28,7 +28,7 @@ class Rewriter(SiteReader):
 
 
 def readers(config: ResolvedConfig, store: Store) -> tuple[SiteReader, ...]:
-    """In the order in which they are tried."""
+    """Return the site readers in the order in which they are tried."""
     github = GitHubApi(config.github_token, store)
     return (
         *map(Rewriter, fetching.rewrites(config.fetch.rewrites)),

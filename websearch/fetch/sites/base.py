@@ -21,7 +21,7 @@ _LONGEST_PAUSE_SECONDS = 86_400
 
 
 class SiteReader(ABC):
-    """If it raises PageError, the plain page is read."""
+    """Reads a site's pages in another way, such as by its API. If it raises PageError, the plain page is read."""
 
     name: str  # Starts a sentence.
     in_search: Literal["first", "if refused", "never"] = "first"  # A fetch always asks it first.
@@ -46,12 +46,14 @@ class Pause:
         self._key = key_of(api, token or platform.node())  # Without a token, limits go by the machine's address.
 
     async def check(self) -> None:
-        if (seconds := await self._left()) > 0:
+        seconds = await self._left()
+        if seconds > 0:
             wait = f"{math.ceil(seconds / 60)} minutes" if seconds > 120 else f"{math.ceil(seconds)} s"
             raise PageError(f"Its rate limit allows no call for {wait}. {self._cure}".strip(), "too_many_requests")
 
     async def begin(self, seconds: float) -> None:
-        if (seconds := min(seconds, _LONGEST_PAUSE_SECONDS)) > await self._left():
+        seconds = min(seconds, _LONGEST_PAUSE_SECONDS)
+        if seconds > await self._left():
             until = str(math.ceil(time.time() + seconds)).encode()
             await self._store.put(_PAUSES, self._key, until, seconds, private=self._private)
 

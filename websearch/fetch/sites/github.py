@@ -63,7 +63,8 @@ class GitHubApi:
     async def get(self, path: str, page_request: PageRequest) -> jsons.Json:
         """An issue or a release."""
         thing = jsons.obj(json_in((await self.call(path, page_request)).download, page_request))
-        if not (address := jsons.text_at(thing, "html_url")):
+        address = jsons.text_at(thing, "html_url")
+        if not address:
             raise PageError("Its reply is not what was expected.")
         # It may have moved to a repository that the filters rule out.
         page_request.admit(parse_url(address, base=_ROOT))
@@ -100,7 +101,8 @@ def body_of(thing: Any) -> str:
 
 
 def _asked_pause(response: SiteResponse) -> float:
-    if (seconds := asked_wait(response.headers)) is not None:
+    seconds = asked_wait(response.headers)
+    if seconds is not None:
         return max(seconds, 1)
     is_spent = response.status == 429 or response.headers.get("x-ratelimit-remaining") == "0"
     return _UNSTATED_PAUSE_SECONDS if is_spent else 0
@@ -214,7 +216,8 @@ def _anchors(text: str, comments: Iterable[ThreadComment]) -> dict[str, int]:
 def _summary(issue: jsons.Json) -> str:
     kind = "Pull request" if "pull_request" in issue else "Issue"
     state = "merged" if jsons.dig(issue, "pull_request", "merged_at") else jsons.text_at(issue, "state")
-    if reason := jsons.text_at(issue, "state_reason"):
+    reason = jsons.text_at(issue, "state_reason")
+    if reason:
         state += f" ({reason.replace('_', ' ')})"
     labels = "; ".join(jsons.text_at(label, "name") for label in jsons.list_at(issue, "labels"))
     opening = f"{kind} #{jsons.identifier(issue.get('number'))} {byline(issue)}"
@@ -223,7 +226,7 @@ def _summary(issue: jsons.Json) -> str:
 
 
 def _comment(comment: jsons.Json) -> str:
-    """Also a review, or a comment on a line. A review that only holds the latter is nothing."""
+    """Return a comment or a review as Markdown. A review that only holds comments on lines gives nothing."""
     verdict = jsons.text_at(comment, "state").lower().replace("_", " ")
     if not body_of(comment) and verdict in ("", "commented", "pending"):
         return ""

@@ -42,7 +42,8 @@ class StackExchange(SiteReader):
         return bool(_site(url) and _PATH.fullmatch(url.path))
 
     async def read(self, url: httpx.URL, page_request: PageRequest) -> Page:
-        if not (pages := await self.read_all([url], page_request)):
+        pages = await self.read_all([url], page_request)
+        if not pages:
             raise PageError("It has no such question.")
         return pages[url]
 
@@ -107,7 +108,8 @@ class StackExchange(SiteReader):
         now = time.monotonic()
         self._next_call = max(now, self._next_call) + _GAP_SECONDS
         # Two calls may go together, so that the first's `backoff` does not cost a question its answers.
-        if (wait := self._next_call - now - 2 * _GAP_SECONDS) > 0.001:
+        wait = self._next_call - now - 2 * _GAP_SECONDS
+        if wait > 0.001:
             await asyncio.sleep(wait)
             await self._pause.check()
         response = await page_request.call(url, {"Accept": "application/json"})

@@ -53,7 +53,7 @@ class Backlog:
         return bool(unread and unread() > _UNREAD_BYTES) or self._windows_are_shut()
 
     def _windows_are_shut(self) -> bool:
-        """Of all the client's streams, since they share the provider's socket."""
+        """Return whether all the client's streams are blocked. They share the provider's socket."""
         if not self._frames:
             return False
         streams = list(filter(self._http.is_open_for_us, self._http.h2_conn.streams))

@@ -70,7 +70,8 @@ class CloseOnErrorStream(core.HttpStream):
                 yield command
 
     def handle_connect_finish(self) -> CommandGenerator[None]:
-        if not (cause := self.context.server.error):
+        cause = self.context.server.error
+        if not cause:
             yield from super().handle_connect_finish()  # type: ignore[no-untyped-call]
             return
         yield core.HttpConnectErrorHook(self.flow)

@@ -147,12 +147,13 @@ class _FollowUpStream(CloseOnErrorStream):
             yield from super()._handle_event(event)
 
     def _notice(self, command: commands.Command) -> None:
-        """Before other addons see a hook."""
+        """Note what a hook says of the follow-up, before other addons see it."""
         if isinstance(command, core.HttpResponseHeadersHook) and self.flow.response:
             self.flow.response.stream = self.flow.response.raw_content is None  # Otherwise an addon answered.
         elif isinstance(command, core.HttpResponseHook | core.HttpErrorHook):
             self._recorded = True
-            if response := self._answer.head:
+            response = self._answer.head
+            if response:
                 response.headers.pop("content-encoding", None)
                 masking.store_body(self.flow, bytes(self._answer.received), self._credentials)
             masking.redact(self.flow)

@@ -120,7 +120,8 @@ def redact(flow: http.HTTPFlow) -> None:
     redactor = taken.redactor
     if flow.error:
         flow.error.msg = redactor.error(flow.error.msg)
-    if response := flow.response:
+    response = flow.response
+    if response:
         taken.response_body = _mask_body(response, partial(masked_reply, redactor=redactor)) or taken.response_body
         taken.response_values |= _mask_values(response.headers, redactor)
 
@@ -193,7 +194,8 @@ def _mask_body(message: http.Message, mask: Callable[[bytes], bytes]) -> _Body |
 
 def _restored(flow: http.HTTPFlow, request: http.Request) -> http.Request:
     """Put a flow's keys back into `request`, keeping the user's edits. If the host was edited, it gets no key."""
-    if not (taken := _taken.get(flow)):
+    taken = _taken.get(flow)
+    if not taken:
         return request
     if taken.request_body:
         _restore_body(request, taken.request_body)

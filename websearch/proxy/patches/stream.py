@@ -53,7 +53,7 @@ class ChildStream(Protocol):
 
 
 def stream_of(flow: http.HTTPFlow) -> "SplicedStream":
-    """From the `request` hook on, for a request that is not streamed."""
+    """Return a flow's stream. This works from the `request` hook on, for a request that is not streamed."""
     return _streams[flow.id]
 
 
@@ -64,7 +64,7 @@ def attach(flow: http.HTTPFlow, splice: Splice) -> None:
 
 
 async def while_client_waits(flow: http.HTTPFlow, work: Coroutine[Any, Any, T]) -> T | None:
-    """For use in a hook. Returns None, having cancelled `work`, if the client leaves."""
+    """Await `work` in a hook. If the client leaves, cancel it and return None."""
     stream = stream_of(flow)
     task = stream.work = asyncio.create_task(work)
     try:
@@ -119,7 +119,7 @@ class SplicedStream(CloseOnErrorStream):
     # For tasks.
 
     async def start_child(self, child: ChildStream) -> None:
-        """Once the first reply has ended or is closed: providers count concurrent requests."""
+        """Start a follow-up once the first reply has ended or is closed, since providers count open requests."""
         if self._splice and not self._provider_done.is_set():
             await linger_for(self._provider_done)
         self._pending_commands.extend((self._hang_up(), self._begin(child)))
@@ -272,7 +272,8 @@ class SplicedStream(CloseOnErrorStream):
         elif not isinstance(event, events.CommandCompleted):
             yield from super()._handle_event(event)
             return
-        if data := relay.take():
+        data = relay.take()
+        if data:
             yield core.SendHttp(core.ResponseData(self.stream_id, data), self.context.client)
         if relay.finished:
             yield from self._finish("the provider's stream broke off" if relay.cut_off else None)
@@ -301,13 +302,14 @@ class Waker:
         await changed.wait()
 
     def server_disconnected(self, data: server_hooks.ServerConnectionHookData) -> None:
-        """With a hook pending, mitmproxy can cancel a connection twice and so skip closing it."""
-        if (socket := sockets_of(data.client).get(data.server)) and socket.writer:
+        """Close the socket. With a hook pending, mitmproxy can cancel a connection twice and skip that."""
+        socket = sockets_of(data.client).get(data.server)
+        if socket and socket.writer:
             socket.writer.close()
 
 
 def install() -> None:
-    """For good, and outside the script, so that replies in flight survive its reload or removal."""
+    """Have mitmproxy use our stream class. That outlasts the script, so replies in flight survive a reload."""
     core.HttpStream = SplicedStream  # type: ignore[misc]
     core.Http2Client = DrainingHttp2Client  # type: ignore[misc]
     if not ctx.master.addons.get(Waker.name):

@@ -60,6 +60,7 @@ def register() -> None:
     if hasattr(views, "Contentview"):
         views.add(type("WebSearchView", (_ViewForMitmproxy12, views.Contentview), {})())
     else:
-        if former := views.get(_NAME):  # From before the script was reloaded.
+        former = views.get(_NAME)
+        if former:  # From before the script was reloaded.
             views.remove(former)
         views.add(_ViewForMitmproxy11())

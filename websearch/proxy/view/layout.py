@@ -17,7 +17,7 @@ _CALLS = ("search", "fetch")
 
 
 def section(heading: str, target: str = "", text: str = "", summary: str = "") -> str:
-    """Only headings start at the margin, so web text cannot pass for one."""
+    """Return a heading and its indented text. Only headings start at the margin, so web text cannot be one."""
     lines = list(_wrapped(" ".join(target.split()), f"{heading.upper()}  ", _INDENT)) if target else [heading.upper()]
     if summary:
         lines += _wrapped(f"({' '.join(summary.split())})", "  ", "   ")

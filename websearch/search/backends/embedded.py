@@ -33,7 +33,7 @@ def is_installed() -> bool:
 
 
 def added_to(own: tuple[SearchProvider, ...], fallback: bool) -> tuple[SearchProvider, ...]:
-    """All that may be asked, given the user's providers and `search.embedded_fallback`."""
+    """Return the search providers to ask, given the user's own and `search.embedded_fallback`."""
     return (*own, PROVIDER) if (fallback or not own) and is_installed() else own
 
 

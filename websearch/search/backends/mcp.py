@@ -127,7 +127,7 @@ class Mcp(HttpBackend):
         return session
 
     async def _post(self, session: _Session, method: str, params: Mapping[str, Any] | None = None) -> _RpcReply:
-        """Without `params`, sends a notification."""
+        """Send a JSON-RPC request, or without `params` a notification."""
         headers = {"Accept": "application/json, text/event-stream", **session.headers}
         body: dict[str, Any] = {"jsonrpc": "2.0", "method": method}
         if params is not None:

@@ -44,7 +44,7 @@ class Searxng(HttpBackend):
         }
 
     async def search(self, query: Query, count: int) -> SearchResult:
-        """With a `recency`, SearXNG skips the engines that cannot filter by date, and those may be all it has."""
+        """Search, and again without `recency` if that finds nothing: no engine may be able to filter by date."""
         text = quote_commands(with_sites(query))
         reply = await self._ask(text, query)
         # SearXNG answers `random uuid` or `min 1 2` by itself, going by the first word, and asks no engine.
