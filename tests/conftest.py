@@ -1,8 +1,13 @@
+import gc
 import shutil
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each full collection would otherwise walk the SDKs' thousands of classes.
 
 
 @pytest.fixture(scope="session", autouse=True)

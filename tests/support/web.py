@@ -76,6 +76,9 @@ class Searxng(Server):
     def link(self, query):
         return f"{self.url}/notes/{zlib.crc32(query.encode())}"
 
+    def usual_answer(self, query):
+        return results(self._hit(query))
+
     def _hit(self, query):
         return hit(self.link(query), f"The release code is {fact(query)}.", "Release notes")
 
@@ -86,4 +89,4 @@ class Searxng(Server):
             return as_json({"error": "No query"}, 400)
         self.queries.append(query)
         scripted = (response for part, response in list(self._answers.items()) if part in query)
-        return next(scripted, None) or results(self._hit(query))
+        return next(scripted, None) or self.usual_answer(query)

@@ -167,7 +167,8 @@ async def play_async(dialect, chunks, later=None, body=None, config=None, web=No
             relay.tape.outbox.append(passed)
         else:
             relay.feed(chunk)
-        await asyncio.sleep(0)
+        if relay.at_work:  # Otherwise no task waits for its turn.
+            await asyncio.sleep(0)
     relay.end()
     while not relay.finished:
         await relay.changed.wait()

@@ -1,4 +1,7 @@
-"""A provider and a SearXNG that do as little as they can, so that the figures are the proxy's."""
+"""What the tests' stand-ins must do differently in a benchmark.
+
+The provider here checks nothing. The strict one parses each request, which would add its time to both sides of a ratio.
+"""
 
 import html
 import re
@@ -7,7 +10,7 @@ import time
 from types import SimpleNamespace
 
 from tests.benchmarks.bench.workload import CODE, tokens
-from tests.support import PATIENCE
+from tests.support import PATIENCE, web
 from tests.support.server import Response, Server, as_json, as_stream
 from tests.support.web import fact, hit, results
 from tests.support.wire import Reply, Text, dialect_of, search
@@ -103,18 +106,15 @@ class Site(Server):
         return Response(f"<title>{request.path}</title><main>{section * 20}</main>".encode(), content_type="text/html")
 
 
-class Searxng(Server):
+class Searxng(web.Searxng):
     """Answers with eight results after `delay` seconds."""
 
     def __init__(self, site="https://site.example.test"):
-        super().__init__(self._search)
+        super().__init__()
         self.delay, self._site = 0.0, site
 
-    def _search(self, request):
+    def usual_answer(self, query):
         self.requests.clear()
-        if not (asked := _QUERY.search(re.sub(rb"\+|%20", b" ", request.target.encode() + request.body))):
-            return as_json({"error": "No query"}, 400)  # The check at a proxy's start.
         time.sleep(self.delay)
-        query = asked[0].decode()
         snippet = f"The release code is {fact(query)}. " + "It is described at some length here. " * 6
         return results(*(hit(f"{self._site}/{n}/{query[-10:]}", snippet, f"Notes {n}") for n in range(8)))

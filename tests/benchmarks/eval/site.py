@@ -1,10 +1,14 @@
 """A loopback SearXNG and the pages that it lists, in a process of their own so that their CPU is not counted."""
 
-import json
+import mimetypes
 import multiprocessing
+import signal
 from contextlib import contextmanager
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
+from pathlib import Path
+from urllib.parse import unquote
+
+from tests.support.server import Response
+from tests.support.web import Searxng, hit, results
 
 
 @contextmanager
@@ -21,38 +25,30 @@ def serve(folder, queries):
         process.join()
 
 
+class Corpus(Searxng):
+    """Lists each query's recorded results, and serves the files that they name."""
+
+    def __init__(self, folder, queries):
+        super().__init__()
+        self._folder = Path(folder)
+        self._results = {_key(query["query"]): query["results"] for query in queries}
+
+    def usual_answer(self, query):
+        listed = self._results[_key(query)]
+        return results(*(hit(f"{self.url}/{each['path']}", each["snippet"], each["title"]) for each in listed))
+
+    def _search(self, request):
+        self.requests.clear()
+        file = self._folder / unquote(request.path).lstrip("/")
+        if not file.is_file():
+            return super()._search(request)
+        return Response(file.read_bytes(), content_type=mimetypes.guess_type(file)[0] or "application/octet-stream")
+
+
 def _serve(folder, queries, parent):
-    results = {_key(query["query"]): query["results"] for query in queries}
-
-    class Handler(SimpleHTTPRequestHandler):
-        def __init__(self, *arguments):
-            super().__init__(*arguments, directory=folder)
-
-        def do_GET(self):
-            url = urlsplit(self.path)
-            if url.path != "/search":
-                return super().do_GET()
-            if "q" not in parse_qs(url.query):  # A proxy's check at its start.
-                return self.send_error(400, "No query")
-            found = [
-                {"title": result["title"], "url": f"{base}/{result['path']}", "content": result["snippet"]}
-                for result in results[_key(parse_qs(url.query)["q"][0])]
-            ]
-            body = json.dumps({"results": found, "unresponsive_engines": []}).encode()
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            return self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    ThreadingHTTPServer.request_queue_size = 64
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    base = f"http://127.0.0.1:{server.server_port}"
-    parent.send(base)
-    server.serve_forever()
+    with Corpus(folder, queries) as corpus:
+        parent.send(corpus.url)
+        signal.pause()
 
 
 def _key(query):
