@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -97,8 +97,12 @@ def cures_for(request_body: bytes) -> list[str]:
 
 
 def _named_by(headers: Mapping[str, str]) -> Client | None:
-    agent = headers.get("user-agent", "").lower()
-    return next((client for pattern, client in _USER_AGENTS if pattern.search(agent)), None)
+    return _with_user_agent(headers.get("user-agent", ""))
+
+
+@lru_cache(maxsize=32)
+def _with_user_agent(agent: str) -> Client | None:
+    return next((client for pattern, client in _USER_AGENTS if pattern.search(agent.lower())), None)
 
 
 def _known_by(system_prompt: str) -> Client | None:

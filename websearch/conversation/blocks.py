@@ -27,7 +27,7 @@ _V2_MARK = re.compile(f"{_V2_START}([{_V2_DIGITS}]{{16}})")
 # It ends the quotation, so that two blocks differ if the results behind them do. Earlier releases take it for text.
 _DIGEST = re.compile(f"{_V2_START[0]}[{_V2_DIGITS}]{{16}}\\Z")
 _DIGEST_LENGTH = 17
-_V2_SPELLINGS = (_V2_START.encode(), _V2_START.encode("unicode_escape"))  # In JSON. Long ones are found faster.
+_V2_IN_UTF_8, _V2_ESCAPED = _V2_START.encode(), _V2_START.encode("unicode_escape")  # As JSON may spell it.
 _HEADING_START = "> **Web "
 _HEADING = re.compile(r"> \*\*Web (search|fetch):\*\*(.*)")
 _ESCAPED = re.compile(r"\\([\\\[\]`*&])|&lt;|&#(\d{2,6});")
@@ -87,8 +87,12 @@ def write(kind: Kind, target: str, markdown: str, stands_for: str = "") -> str:
 
 
 def may_hold_version_2(request: bytes) -> bool:
-    """The other formats all have `web_` in them. `rfind` is faster than `in`."""
-    return any(request.rfind(spelling) >= 0 for spelling in _V2_SPELLINGS)
+    """Return whether a request may hold a block of version 2. The other formats all have `web_` in them.
+
+    Every request waits for this. A search for one byte is the fastest, and `rfind` is faster than `in`.
+    """
+    rare_byte = _V2_IN_UTF_8[1]
+    return (rare_byte in request and request.rfind(_V2_IN_UTF_8) >= 0) or request.rfind(_V2_ESCAPED) >= 0
 
 
 def split(text: str) -> list[str | Block]:

@@ -42,7 +42,9 @@ _SIGNING_SCHEME = re.compile(r"AWS4-|\S*HMAC\S* |Signature ", re.IGNORECASE)
 
 
 def origin_of(request: http.Request, runtime: Runtime, credentials: Credentials) -> Origin:
-    headers, launch = request.headers, runtime.launch
+    # mitmproxy goes through all the headers at each lookup, and the first byte of every reply waits for these.
+    headers = {name.lower(): value for name, value in request.headers.items(multi=True)}
+    launch = runtime.launch
     return Origin(
         credentials,
         native=runtime.is_native(request.host, request.port),

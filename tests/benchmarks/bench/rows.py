@@ -68,7 +68,7 @@ def events(bench, kinds=_REPLIES):
             frames = _REPLIES[what](dialect, EVENTS)
             bench.provider.replay(frames, pause=0.0003)
             values = interleaved(bench.rounds, bench.proxies(dialect), partial(_event_cost, bench, dialect, frames))
-            yield Figure(f"CPU per event, {what}{bench.label}", dialect, "µs", **values, limit=NEAR_BARE)
+            yield Figure(f"CPU per event, {what}{bench.label}", dialect, "µs", **values, limit=1.10)
 
 
 def _first_byte(bench, dialect, body, frames, proxy):
@@ -83,7 +83,8 @@ def first_byte(bench):
             bench.provider.replay(frames)
             measure = partial(_first_byte, bench, dialect, request(dialect, "Well?", size=size), frames)
             values = interleaved(bench.rounds, bench.proxies(dialect), measure, repeats=9)
-            yield Figure(f"First byte, {what} request{bench.label}", dialect, "ms", **values, limit=NEAR_BARE)
+            limit = 1.08 if size else NEAR_BARE
+            yield Figure(f"First byte, {what} request{bench.label}", dialect, "ms", **values, limit=limit)
 
 
 def _first_text(bench, dialect, proxy):

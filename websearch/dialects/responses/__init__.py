@@ -14,6 +14,7 @@ from websearch.dialects.writer import frames
 from websearch.tools.model import Function, Hosted, MessageText
 
 _HOLD_TOOLS = ("additional_tools", "tool_search_output")
+_STORED_STATE_KEYS = (b'"previous_response_id"', b'"conversation"')
 
 
 def _is_hosted(tool: Json) -> bool:
@@ -157,7 +158,7 @@ class Responses(Dialect):
         return [*items, conversation.user_item(round_.message)] if round_.message else items
 
     def may_need_changes(self, raw: bytes) -> bool:
-        return super().may_need_changes(raw) or b'"previous_response_id"' in raw or raw.rfind(b'"conversation"') >= 0
+        return super().may_need_changes(raw) or any(raw.rfind(key) >= 0 for key in _STORED_STATE_KEYS)
 
     def conversation_id(self, body: Json) -> str:
         return jsons.string(body.get("conversation")) or jsons.text_at(body, "conversation", "id")
