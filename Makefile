@@ -20,9 +20,8 @@ web: $(VENV)/.run
 
 setup: $(VENV)/.dev
 
-# Many tests wait for a timeout or a process, so there is one worker more than there are cores.
 test: setup
-	$(BIN)/python -m pytest -q --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 6 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
