@@ -175,7 +175,8 @@ def scale(bench):
 def soak(bench):
     bench.provider.search_first()
     warm = SOAK_TURNS // 5
-    with bench.fresh(config={"search": {"cache_seconds": 0}}) as proxy:  # Its filling would look like a leak.
+    # The cache and the results in memory are bounded, but their filling would look like a leak.
+    with bench.fresh(config={"search": {"cache_seconds": 0}, "store": {"max_megabytes": 2}}) as proxy:
         memory = []
         for turn in range(SOAK_TURNS):
             searching_turn(proxy, bench.dialects[turn % len(bench.dialects)])

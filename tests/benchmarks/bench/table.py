@@ -20,7 +20,7 @@ class Figure:
     most: float | None = None
 
     def ratios(self, values):
-        return [value / base for value, base in zip(values, self.baseline, strict=False)]
+        return [value / base for value, base in zip(values, self.baseline, strict=False) if base]
 
     def amount(self, values):
         if not values:
