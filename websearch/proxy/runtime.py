@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
 _TIDY_SECONDS = 60
-_ARCHIVE_DELAY_SECONDS = 0.005  # So that the reply goes out before the history's entries are made.
+_ARCHIVE_DELAY_SECONDS = 0.005  # So that a side request's answer goes out before its history entries are made.
 
 
 class Runtime:
@@ -76,9 +76,11 @@ class Runtime:
 
     def record(self, record: TurnRecord) -> None:
         self._status.count_record(record)
-        if not self._unarchived:
-            asyncio.get_running_loop().call_later(_ARCHIVE_DELAY_SECONDS, self._archive)
         self._unarchived.append(record)
+        if record.request:  # Its reply has gone out, and its conversation must not be kept.
+            self._archive()
+        else:
+            asyncio.get_running_loop().call_later(_ARCHIVE_DELAY_SECONDS, self._archive)
 
     def _archive(self) -> None:
         records, self._unarchived = self._unarchived, []
