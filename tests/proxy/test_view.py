@@ -69,6 +69,13 @@ def test_a_side_request_is_announced_only_where_one_follows(agent, name, start):
     assert text.startswith(start) and "asked for none" not in text
 
 
+def test_behind_a_router_the_cli_is_known_by_its_prompt():
+    system = {"role": "system", "content": "You are Claude Code, Anthropic's official CLI for Claude."}
+    body = {"model": "glm", "messages": [system, {"role": "user", "content": "Look it up."}]}
+    flow = recorded_flow("chat", search("zig", "WebSearch"), agent="node", body=body)
+    assert shown(flow).startswith("SEARCH FOLLOWS The model called Claude Code's own WebSearch.")
+
+
 @pytest.mark.parametrize(
     ("dialect", "part", "ending"),
     [

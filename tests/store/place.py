@@ -65,6 +65,7 @@ class Place:
 
 def finish(store):
     """Waits for what the store has queued, and for the tidying that this queues in turn."""
+    store._write_behind()
     while store._writer:
         tidying = store._tidying
         store._writer._executor.submit(lambda: None).result()

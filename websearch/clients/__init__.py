@@ -32,6 +32,7 @@ _BY_TITLE = {client.title: client for client in CLIENTS}
 _BY_PROMPT_LINE = {line: client for client in CLIENTS for line in client.prompt_lines}
 _PROMPT_LINE = re.compile(f"^(?:{'|'.join(map(re.escape, _BY_PROMPT_LINE))})", re.MULTILINE)
 _USER_AGENTS = [(re.compile(rf"(?<![\w-]){client.user_agent}"), client) for client in CLIENTS if client.user_agent]
+_WANTS_TOOLS = [client.wants_tools for client in CLIENTS if client.wants_tools]
 _KNOWN_FAILURES = [each for client in CLIENTS for each in client.known_failures]
 _VERSION_OR_SUFFIX = re.compile(r"(?<=\w)(?:@[^/]*|\.(?:exe|cmd|bat|ps1|sh|[cm]?js))$", re.IGNORECASE)
 # These start a program as it is. Any other may point it at a provider of its own, as a router does.
@@ -111,15 +112,14 @@ def _known_by(system_prompt: str) -> Client | None:
     return _BY_PROMPT_LINE[line[0]] if line else None
 
 
-def title_of(headers: Mapping[str, str]) -> str:
-    """Return the title of the CLI that sent a request, if it names itself."""
-    client = _named_by(headers)
-    return client.title if client else ""
+def sender(headers: Mapping[str, str], system_prompt: Callable[[], str]) -> Client | None:
+    """Return the CLI that sent a request. `system_prompt` is called only if the headers do not name one."""
+    return _named_by(headers) or _known_by(system_prompt())
 
 
 def web_rules(headers: Mapping[str, str], system_prompt: Callable[[], str], launch: LaunchRules) -> WebRules:
-    """Return the rules for a request. `system_prompt` is called only if the headers do not name a CLI."""
-    client = _named_by(headers) or _known_by(system_prompt())
+    """Return the rules for a request, which depend on its `sender`."""
+    client = sender(headers, system_prompt)
     offered = tuple(_offered_to(client, headers, launch))
     if client is None:
         return WebRules(offered=offered)
@@ -150,7 +150,7 @@ def offered_tools(headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
 
 
 def _offered_to(client: Client | None, headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
-    kinds = [*launch.offered, *(kind for each in CLIENTS for kind in each.wants_tools(headers))]
+    kinds = [*launch.offered, *(kind for wants_tools in _WANTS_TOOLS for kind in wants_tools(headers))]
     if client and client.title == launch.client:
         kinds += client.offers
     return list(dict.fromkeys(kinds))

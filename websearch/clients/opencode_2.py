@@ -92,7 +92,9 @@ def _choice_on_screen(path: Path) -> object:
     """Return what the user answered when opencode asked, in the form of its setting. Raises sqlite3.Error."""
     if not os.path.isfile(path):
         return None
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", _DATABASE_SECONDS, uri=True)) as database:
+    with closing(
+        sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=_DATABASE_SECONDS, uri=True)
+    ) as database:
         if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'kv'").fetchone():  # Version 1 has none.
             return None
         row = database.execute("SELECT value FROM kv WHERE key = 'websearch:provider'").fetchone()

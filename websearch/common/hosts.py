@@ -42,6 +42,11 @@ def matches(patterns: Iterable[str], host: str | Address, port: int | None = Non
 
     Globs cover only names as they were written, so an `Address` that a name resolved to matches none.
     """
+    return _matches(tuple(patterns), host, port)
+
+
+@lru_cache(maxsize=256)  # Every turn asks about the same host.
+def _matches(patterns: tuple[str, ...], host: str | Address, port: int | None) -> bool:
     name, literal = (canonical(host), address(host)) if isinstance(host, str) else (None, host)
     for place, ports in map(_pattern, patterns):
         if isinstance(place, str):

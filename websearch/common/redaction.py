@@ -213,10 +213,12 @@ class Redactor:
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Return where keys stand in content, in order. The start of one counts if the text ends there."""
-        found = [match.span() for form in self._in_content for match in re.finditer(re.escape(form), text)]
+        found: list[tuple[int, int]] = []
         for form in self._in_content:
-            lengths = range(_TELLING_START, len(form))
-            found += [(len(text) - length, len(text)) for length in lengths if text.endswith(form[:length])]
+            if form[:_TELLING_START] in text:
+                found += [match.span() for match in re.finditer(re.escape(form), text)]
+                lengths = range(_TELLING_START, len(form))
+                found += [(len(text) - length, len(text)) for length in lengths if text.endswith(form[:length])]
         merged: list[tuple[int, int]] = []
         for start, end in sorted(found):
             if merged and start < merged[-1][1]:

@@ -9,7 +9,10 @@ DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Anthropic(
 
 
 def for_path(path: str) -> Dialect | None:
-    return next((dialect for dialect in DIALECTS.values() if dialect.serves(path)), None)
+    for dialect in DIALECTS.values():
+        if dialect.serves(path):
+            return dialect
+    return None
 
 
 def counting_at(path: str) -> Dialect | None:

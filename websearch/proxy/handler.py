@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from mitmproxy.proxy import mode_specs
 from mitmproxy.utils import human
 
 from websearch import clients, dialects, side_requests
+from websearch.clients.rules import LaunchRules
 from websearch.common import jsons, limits
 from websearch.common.compression import CompressionError, Decompressor
 from websearch.common.hosts import is_loopback
@@ -20,7 +21,7 @@ from websearch.common.text import one_line
 from websearch.conversation.saved import SavedResults
 from websearch.dialects.errors import Failure
 from websearch.proxy.patches import followup, masking
-from websearch.proxy.patches.stream import Splice, attach, stream_of, while_client_waits
+from websearch.proxy.patches.stream import Splice, after_sending, attach, stream_of, while_client_waits
 from websearch.proxy.runtime import Runtime
 from websearch.proxy.view import annotate
 from websearch.relay.relay import Relay
@@ -41,13 +42,16 @@ logger = logging.getLogger(__name__)
 _SIGNING_SCHEME = re.compile(r"AWS4-|\S*HMAC\S* |Signature ", re.IGNORECASE)
 
 
-def origin_of(request: http.Request, runtime: Runtime, credentials: Credentials) -> Origin:
-    # mitmproxy goes through all the headers at each lookup, and the first byte of every reply waits for these.
-    headers = {name.lower(): value for name, value in request.headers.items(multi=True)}
-    launch = runtime.launch
+def _headers_of(message: http.Message) -> dict[str, str]:
+    """Return the headers by their names in lower case. mitmproxy's own lookup goes through all of them each time."""
+    fields = message.headers.fields
+    return {name.decode(errors="replace").lower(): value.decode(errors="surrogateescape") for name, value in fields}
+
+
+def _origin_of(headers: Mapping[str, str], credentials: Credentials, launch: LaunchRules, native: bool) -> Origin:
     return Origin(
         credentials,
-        native=runtime.is_native(request.host, request.port),
+        native=native,
         session=partial(clients.session, headers),
         wanted=clients.offered_tools(headers, launch),
         housekeeping=clients.HOUSEKEEPING,
@@ -65,30 +69,32 @@ class FlowHandler:
         self._request: ModelRequest | None = None  # Set if it is a turn.
         self._unstreamed: Decompressor | None = None  # Set if the reply is to be read whole.
         self._error_body = bytearray()
+        self._is_passed_on = True  # False if it is answered here.
 
     @property
     def is_turn(self) -> bool:
-        flow = self._flow
         if self._request:
             return self._request.counts_as_turn
-        return not flow.response and clients.is_foreign_turn(flow.request.path)
+        return self._is_passed_on and clients.is_foreign_turn(self._flow.request.path)
 
     async def read_request(self) -> None:
         """Answers a side request, and prepares a turn's."""
         request, runtime = self._flow.request, self._runtime
-        body = request.get_content(strict=False) or b""
+        host, path, headers = request.host, request.path, _headers_of(request)
+        body = (request.get_content(strict=False) if "content-encoding" in headers else request.raw_content) or b""
         if len(body) > limits.REQUEST_BYTES:
             return
-        native = runtime.is_native(request.host, request.port)
+        native = runtime.is_native(host, request.port)
         model_request = None
-        turn_dialect = dialects.for_path(request.path)
-        dialect = turn_dialect or dialects.counting_at(request.path)
+        turn_dialect = dialects.for_path(path)
+        dialect = turn_dialect or dialects.counting_at(path)
         if dialect:
-            origin = origin_of(request, runtime, self._credentials)
+            origin = _origin_of(headers, self._credentials, runtime.launch, native)
             model_request = ModelRequest(dialect, body, runtime.config, runtime.store, origin)
-        side = side_requests.recognise(Incoming(request.host, request.path, request.headers, body, model_request))
+        side = side_requests.recognise(Incoming(host, path, headers, body, model_request))
         if side and not native and (runtime.toolbox.searcher.has_own_provider or not side.self_sufficient):
-            await self._answer(side)
+            self._is_passed_on = False
+            await self._answer(side, headers)
             return
         if side:
             annotate.note_passed_on(self._flow, native)
@@ -105,7 +111,8 @@ class FlowHandler:
         """Chooses between relaying the reply, reading it whole and letting it stream past."""
         if not self._request:
             return
-        length = jsons.integer(response.headers.get("content-length"))
+        headers = _headers_of(response)
+        length = jsons.integer(headers.get("content-length"))
         if response.status_code != 200:
             self._expect_refusal(self._request, response)
             return
@@ -115,11 +122,11 @@ class FlowHandler:
             logger.warning("websearch: a reply of over %d MB passes unread", limits.REPLY_BYTES >> 20)
             return
         try:
-            decompressor = Decompressor(response.headers.get("content-encoding", ""), limits.REPLY_BYTES)
+            decompressor = Decompressor(headers.get("content-encoding", ""), limits.REPLY_BYTES)
         except CompressionError as error:
             logger.warning("websearch: a reply %s, and passes unread", error)
             return
-        is_events = "event-stream" in response.headers.get("content-type", "")
+        is_events = "event-stream" in headers.get("content-type", "")
         if length != 0 and (is_events or (length is None and self._request.streamed)):
             self._splice(self._relay(self._turn(self._request)), decompressor)
         else:
@@ -166,10 +173,11 @@ class FlowHandler:
         else:
             self._splice(relay, Decompressor("", limits.REPLY_BYTES))
 
-    async def _answer(self, side: SideRequest) -> None:
+    async def _answer(self, side: SideRequest, headers: Mapping[str, str]) -> None:
         runtime, steps, started = self._runtime, list[Step](), list[Call]()
         # A side request shows none of the CLI's tools, so only what the launcher found can deny it.
-        denied = clients.web_rules(self._flow.request.headers, str, runtime.launch).denied
+        rules = clients.web_rules(headers, str, runtime.launch)
+        denied = rules.denied
 
         async def run(call: Call, context: CallContext, hosted: Hosted | None) -> ToolResult:
             if call.kind in denied:
@@ -181,12 +189,14 @@ class FlowHandler:
             steps.append(tool_result)
             return tool_result
 
-        record = TurnRecord(steps, self._credentials, started=started)
+        record = TurnRecord(steps, self._credentials, rules.client, started=started)
         annotate.follow(self._flow, lambda: record)
         answer = await while_client_waits(self._flow, side.serve(run, SavedResults(runtime.store, self._credentials)))
         if answer:
             self._flow.response = _response(answer)
-        self._record(replace(record, client_left=answer is None))
+        ended = replace(record, client_left=answer is None)
+        annotate.attach(self._flow, ended)
+        after_sending(self._flow, partial(runtime.record, ended))
 
     def _explain(self, turn: ModelRequest, cause: str) -> http.Response | None:
         """The answer to a request whose server could not be reached, or None to close the client's connection."""
@@ -231,18 +241,15 @@ class FlowHandler:
         attach(self._flow, Splice(relay.feed, relay, relay.lets_through) if is_plain else Splice(feed, relay))
 
     def _record_of(self, turn: Turn) -> TurnRecord:
-        failure = str(turn.failure or "")
-        return TurnRecord(turn.steps, self._credentials, "", turn.request, failure, turn.abandoned, turn.delivered)
+        request, failure = turn.request, str(turn.failure or "")
+        client = request.rules.client if turn.steps else ""  # Finding it may take a parse of the request.
+        return TurnRecord(turn.steps, self._credentials, client, request, failure, turn.abandoned, turn.delivered)
 
     def _report(self, turn: Turn) -> None:
         if turn.failure:
             logger.warning("websearch: a turn ended in an error: %s", one_line(turn.loggable(str(turn.failure)), 1000))
-        self._record(self._record_of(turn))
-
-    def _record(self, record: TurnRecord) -> None:
+        record = self._record_of(turn)
         if record.steps:
-            client = record.request.rules.client if record.request else clients.title_of(self._flow.request.headers)
-            record = replace(record, client=client)
             self._runtime.record(record)
         annotate.attach(self._flow, record)
 

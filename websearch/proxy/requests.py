@@ -4,6 +4,7 @@ import asyncio
 import logging
 from dataclasses import asdict
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 from mitmproxy import http, tcp
@@ -16,6 +17,7 @@ from websearch.proxy import marks
 from websearch.proxy.handler import FlowHandler
 from websearch.proxy.patches import masking
 from websearch.proxy.patches.process import Sweeper
+from websearch.proxy.patches.stream import after_sending
 from websearch.proxy.runtime import Runtime
 from websearch.proxy.status import Status
 from websearch.proxy.view import annotate
@@ -66,6 +68,9 @@ class Requests:
         opened = self._read[flow.id] = FlowHandler(flow, self._runtime, self._close)
         with masking.hidden_while_waiting(flow):
             await opened.read_request()
+        after_sending(flow, partial(self._count, opened))
+
+    def _count(self, opened: FlowHandler) -> None:
         if opened.is_turn:
             self._status.count_turn()
 

@@ -34,7 +34,6 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
 _TIDY_SECONDS = 60
-_ARCHIVE_DELAY_SECONDS = 0.005  # So that a side request's answer goes out before its history entries are made.
 
 
 class Runtime:
@@ -52,7 +51,6 @@ class Runtime:
         self._loaded: object = None
         self._path: Path | None = None  # Of the settings in force.
         self._refused_edit = ""
-        self._unarchived: list[TurnRecord] = []
         self.interfaces = listening.Interfaces()
 
     def is_native(self, host: str, port: int) -> bool:
@@ -76,18 +74,9 @@ class Runtime:
 
     def record(self, record: TurnRecord) -> None:
         self._status.count_record(record)
-        self._unarchived.append(record)
-        if record.request:  # Its reply has gone out, and its conversation must not be kept.
-            self._archive()
-        else:
-            asyncio.get_running_loop().call_later(_ARCHIVE_DELAY_SECONDS, self._archive)
-
-    def _archive(self) -> None:
-        records, self._unarchived = self._unarchived, []
-        self.store.archive(entry.to_store_entry() for record in records for entry in history.entries(record))
+        self.store.archive(entry.to_store_entry() for entry in history.entries(record))
 
     def shut_down(self) -> None:
-        self._archive()
         self._pass_on_store_failure()
         self.store.settle()
 

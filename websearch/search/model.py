@@ -1,7 +1,8 @@
 """What a search takes and returns."""
 
+import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from websearch.common import jsons
@@ -97,7 +98,7 @@ class SearchResult:
     unread: tuple[str, ...] = ()  # "URL: cause" for each page that was to be read and has only its snippet.
 
     def packed(self) -> bytes:
-        return jsons.encode(asdict(self)).encode()
+        return json.dumps(self, default=vars, separators=(",", ":")).encode()
 
     @classmethod
     def unpacked(cls, data: bytes) -> "SearchResult | None":

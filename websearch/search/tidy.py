@@ -31,14 +31,17 @@ def tidy(
     filtered = 0
     for hit in raw.hits:
         url = printable(redact(hit.url)).strip().replace(" ", "%20")
-        if len(url) > MAX_URL_CHARS or not _WEB_URL.fullmatch(url) or _page_of(url) in hits:
+        if len(url) > MAX_URL_CHARS or not _WEB_URL.fullmatch(url):
+            continue
+        page = _page_of(url)
+        if page in hits:
             continue
         if not permits(url):
             filtered += 1
             continue
         title, snippet = line(hit.title, 300) or url, line(hit.snippet, MAX_SNIPPET_CHARS)
         date = _TIME_AFTER_DATE.sub("", line(hit.date, 40))
-        hits[_page_of(url)] = Hit(title, url, snippet, date, printable(redact(hit.page_text)[:MAX_PAGE_CHARS]))
+        hits[page] = Hit(title, url, snippet, date, printable(redact(hit.page_text)[:MAX_PAGE_CHARS]))
         if len(hits) == count:
             break
 

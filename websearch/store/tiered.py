@@ -1,5 +1,6 @@
 """The proxy's store: memory, in front of the database that the settings name. It serves on while that fails."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
@@ -16,6 +17,7 @@ from websearch.store.thread import DatabaseThread
 _CACHE_SECONDS = 0.5
 _TEXT_SECONDS = 3 * PATIENCE_SECONDS  # Enough to find a connection dead, and to ask again on a new one.
 _ERASURE_POLL_SECONDS = 1
+_WRITE_BEHIND_SECONDS = 0.02  # Whoever caches a value is about to answer with it, and writing would hold that up.
 _LARGEST_VALUE = 4_000_000  # Deleting a value takes as much free space as it has bytes.
 _RENEWED_AT_ONCE = 25
 
@@ -28,6 +30,7 @@ class TieredStore(MemoryStore):
         self._reader: DatabaseThread | None = None
         self._writer: DatabaseThread | None = None
         self._tidying: Future[None] | None = None
+        self._unwritten: list[Row] = []  # Cached in memory, and soon in the database.
         self._caches_are_stale = False  # Those in the database, since the clock has gone back.
         self._files = StoreFiles()
         self._files.resume(self._clock)
@@ -60,11 +63,12 @@ class TieredStore(MemoryStore):
 
     def settle(self) -> None:
         """Before the process ends, try once more to write the texts that could not be written."""
-        self._catch_up()
+        self._write_behind()
         if self._writer:
             self._writer.settle()
 
     def close(self) -> None:
+        self._write_behind()
         for thread in filter(None, (self._reader, self._writer)):
             thread.close()
         self._address, self._reader, self._writer = "memory", None, None
@@ -130,7 +134,7 @@ class TieredStore(MemoryStore):
         if erased_here and self._writer:
             self._writer.drop_pending()
         if erased_here or self._was_erased_elsewhere:
-            self._shelves, self._was_erased_elsewhere = {}, False
+            self._shelves, self._unwritten, self._was_erased_elsewhere = {}, [], False
         self._local_erasure = erasure
 
     async def _poll_shared_erasure(self) -> None:
@@ -152,6 +156,7 @@ class TieredStore(MemoryStore):
             self._caches_are_stale = False
 
         super()._drop_caches()
+        self._unwritten = []
         if self._writer:
             self._caches_are_stale = True
             self._writer.send(drop, ROW_BYTES)
@@ -159,7 +164,14 @@ class TieredStore(MemoryStore):
     def _cache(self, shelf: Shelf, key: str, value: bytes, expires: float, private: bool) -> None:
         self._hold(shelf, key, value, expires)
         if self._writer and not private:
-            self._writer.send(self._writing([Row(shelf.name, key, value, expires)]))
+            self._unwritten.append(Row(shelf.name, key, value, expires))
+            asyncio.get_running_loop().call_later(_WRITE_BEHIND_SECONDS, self._write_behind)
+
+    def _write_behind(self) -> None:
+        self._catch_up()
+        rows, self._unwritten = self._unwritten, []
+        if self._writer and rows:
+            self._writer.send(self._writing(rows))
             self._queue_tidying(self._writer)
 
     def _renew(self, shelf: Shelf, found: dict[str, HeldValue]) -> dict[str, HeldValue]:

@@ -1,7 +1,8 @@
 """A web call and its surroundings, whichever dialect or client it came from."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from websearch.common import jsons
@@ -44,7 +45,7 @@ class Call:
         given = (_listed(value) for key, value in self.arguments.items() if key.lower() in ("keywords", "objective"))
         return ", ".join(text for texts in given if texts != self._targets for text in texts)
 
-    @property
+    @cached_property
     def _targets(self) -> list[str]:
         given = {key.lower(): value for key, value in self.arguments.items()}
         if "." not in jsons.string(given.get("id")):  # gpt-oss's browser also opens a link by its number.
@@ -68,6 +69,10 @@ class MessageText(NamedTuple):
     role: Literal["system", "user", "assistant", "call", "tool"]
     text: str
     tool: str = ""  # For "call" and "tool": the tool's name, after its namespace if it has one. Empty if unknown.
+
+
+def system_prompt(conversation: Iterable[MessageText]) -> str:
+    return "\n".join(said.text for said in conversation if said.role == "system")
 
 
 @dataclass(frozen=True)

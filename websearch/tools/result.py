@@ -105,6 +105,8 @@ class ToolResult:
     def without_targets(self, text: str) -> str:
         """Return a cause or a summary without the query and the pages' URLs, for files that must hold neither."""
         result, target = self.result, self.call.target
+        if not text:
+            return text
         if isinstance(result, SearchResult):  # A search provider's own address stays.
             urls = [hit.url for hit in result.hits]
             names = [target, one_line(target, len(target)), quote(target), quote_plus(target)]

@@ -17,7 +17,7 @@ from websearch.conversation.history import RestoredHistory
 from websearch.conversation.saved import SavedResults, StoredTurn
 from websearch.dialects.base import Dialect
 from websearch.store import Store
-from websearch.tools.model import Hosted, Kind, MessageText
+from websearch.tools.model import Hosted, Kind, MessageText, system_prompt
 from websearch.tools.schemas import function
 from websearch.turn.permissions import Permissions
 
@@ -92,7 +92,7 @@ class ModelRequest:
     def rules(self) -> WebRules:
         if self.origin.rules is None:
             return WebRules(offered=tuple(self.origin.wanted))
-        return self.origin.rules(lambda: "\n".join(said.text for said in self.conversation if said.role == "system"))
+        return self.origin.rules(lambda: system_prompt(self.conversation))
 
     @cached_property
     def permissions(self) -> Permissions:

@@ -50,28 +50,32 @@ class DrainingHttp2Client(core.Http2Client):
         self._deadlines: set[commands.RequestWakeup] = set()
 
     def handle_h2_event(self, event: Event) -> CommandGenerator[bool]:
-        if not isinstance(event, _Retiring):
-            return (yield from super().handle_h2_event(event))
+        if isinstance(event, _Retiring):
+            return self._handle_goaway(event)
+        return super().handle_h2_event(event)
+
+    def _handle_goaway(self, event: _Retiring) -> CommandGenerator[bool]:
         self._retire(event.last_stream)
+        yield from ()
         return False
 
     def _handle_event2(self, event: events.Event) -> CommandGenerator[None]:
-        if isinstance(event, events.Wakeup) and event.command in self._deadlines:
+        if isinstance(event, events.DataReceived):
+            self._heard, self._deadline = time.time(), None
+        elif isinstance(event, events.Wakeup) and event.command in self._deadlines:
             self._deadlines.remove(event.command)
             if event.command is self._deadline:
                 yield from self.close_connection(_DEAD)
             return
-        yield from self._check_alive(event)
+        elif isinstance(event, (core.RequestHeaders, core.RequestProtocolError)):
+            yield from self._check_alive(event)
         self._depth += 1
         yield from super()._handle_event2(event)
         if self._last_stream is not None and self._depth == 1 and self._handle_event != self.done:
             yield from self._drain(self._last_stream)
         self._depth -= 1
 
-    def _check_alive(self, event: events.Event) -> CommandGenerator[None]:
-        if isinstance(event, events.DataReceived):
-            self._heard, self._deadline = time.time(), None
-            return
+    def _check_alive(self, event: core.RequestHeaders | core.RequestProtocolError) -> CommandGenerator[None]:
         silence = abs(time.time() - self._heard)
         if isinstance(event, core.RequestProtocolError) and event.message != HAD_ENOUGH:
             if silence > _SUSPECT_SECONDS and not self.is_closed(event.stream_id) and self._last_stream is None:

@@ -63,6 +63,11 @@ def attach(flow: http.HTTPFlow, splice: Splice) -> None:
     flow.response.stream = splice  # type: ignore[assignment]
 
 
+def after_sending(flow: http.HTTPFlow, work: Callable[[], None]) -> None:
+    """Put off `work` until the request has gone up, been answered here, or failed. Call in the `request` hook."""
+    stream_of(flow).put_off.append(work)
+
+
 async def while_client_waits(flow: http.HTTPFlow, work: Coroutine[Any, Any, T]) -> T | None:
     """Await `work` in a hook. If the client leaves, cancel it and return None."""
     stream = stream_of(flow)
@@ -103,6 +108,10 @@ class SplicedStream(CloseOnErrorStream):
     @cached_property
     def backlog(self) -> Backlog:
         return Backlog(self.layer)
+
+    @cached_property
+    def put_off(self) -> list[Callable[[], None]]:
+        return []
 
     @cached_property
     def _wakeup(self) -> asyncio.Event:
@@ -152,8 +161,14 @@ class SplicedStream(CloseOnErrorStream):
 
     def state_consume_request_body(self, event: events.Event) -> CommandGenerator[None]:
         if type(event) is core.RequestEndOfMessage:
-            _streams[self.flow.id] = self
+            return self._handle_whole_request(event)
         return super().state_consume_request_body(event)  # type: ignore[no-any-return]
+
+    def _handle_whole_request(self, event: core.RequestEndOfMessage) -> CommandGenerator[None]:
+        _streams[self.flow.id] = self
+        yield from super().state_consume_request_body(event)
+        while self.put_off:
+            asyncio.get_running_loop().call_soon(self.put_off.pop(0))
 
     def state_wait_for_response_headers(self, event: core.ResponseHeaders) -> CommandGenerator[None]:
         yield from super().state_wait_for_response_headers(event)
@@ -261,7 +276,6 @@ class SplicedStream(CloseOnErrorStream):
         relay = splice.relay
         if type(event) is core.ResponseData:
             splice.feed(event.data)
-            self.backlog.push_back(relay.unread)
         elif isinstance(event, core.ResponseEndOfMessage | core.ResponseProtocolError):
             self._provider_done.set()
             relay.end(cause_of(event) if isinstance(event, core.ResponseProtocolError) else "")
@@ -275,6 +289,8 @@ class SplicedStream(CloseOnErrorStream):
         data = relay.take()
         if data:
             yield core.SendHttp(core.ResponseData(self.stream_id, data), self.context.client)
+        if type(event) is core.ResponseData:
+            self.backlog.push_back(relay.unread)
         if relay.finished:
             yield from self._finish("the provider's stream broke off" if relay.cut_off else None)
         elif relay.at_work or isinstance(event, events.CommandCompleted):

@@ -9,7 +9,6 @@ from itertools import pairwise
 
 from mitmproxy import http
 
-from websearch import clients
 from websearch.common.text import one_line
 from websearch.proxy import marks
 from websearch.proxy.patches import masking
@@ -71,7 +70,7 @@ def attach(flow: http.HTTPFlow, record: TurnRecord) -> None:
 def _attach_so_far(flow: http.HTTPFlow, record: TurnRecord) -> None:
     if not record.has_web_calls:
         return
-    _write_record(flow, replace(record, running=True, client=clients.title_of(flow.request.headers)))
+    _write_record(flow, replace(record, running=True))
     if record.unfinished_calls:
         state = "running " + ", ".join(flow_metadata.counted_kinds(record.unfinished_calls))
     elif record.steps and isinstance(record.steps[-1], Reply):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from mitmproxy import http
 
 from websearch import clients
+from websearch.clients.base import Client
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.dialects.decoder import Decoder
@@ -16,6 +17,7 @@ from websearch.proxy.view import bodies, gemini, messages
 from websearch.proxy.view.layout import MOST_CHARS, both_ends, record_sections, section, step_section
 from websearch.reports import flow_metadata
 from websearch.reports.reply_steps import CLIENT_CALL, PROVIDER_CALL, content_steps, stop_note
+from websearch.tools.model import system_prompt
 from websearch.turn.verdict import UNFINISHED, verdict_of
 
 _RUNNING = "The turn has not ended. This is what it has done so far."
@@ -40,7 +42,8 @@ def response_tab(flow: http.HTTPFlow, response: http.Response) -> Iterator[str]:
     record = jsons.obj(flow.metadata.get(flow_metadata.KEY))
     if record:
         yield from _running(flow)
-        steps = [_with_what_follows(step, flow) for step in jsons.objects(record.get("steps"))]
+        client = _sender(flow, request)
+        steps = [_with_what_follows(step, client) for step in jsons.objects(record.get("steps"))]
         yield from record_sections(record | {"steps": steps}, marks.label(flow), messages.preview(request))
     elif request or flow_metadata.PASSED_ON_KEY in flow.metadata:
         yield from _running(flow)
@@ -63,7 +66,7 @@ def _reply_sections(flow: http.HTTPFlow, response: http.Response, request: bodie
     if error:
         yield section("error", text=error)
     elif has_ended and not is_follow_up and not passed_on:
-        yield _why_no_search(flow, reply, steps)
+        yield _why_no_search(flow, _sender(flow, request), reply, steps)
     yield from (section("note", text=text) for text in jsons.strings(flow.metadata.get(flow_metadata.NOTES_KEY)))
     note = stop_note(reply) if reply else None
     if note:
@@ -99,11 +102,16 @@ def _reply_without_content(response: http.Response, reply: Decoder | None) -> st
     return section("reply", "as it was sent" if text.strip() else "empty", both_ends(text, MOST_CHARS))
 
 
-def _why_no_search(flow: http.HTTPFlow, reply: Decoder | None, steps: list[Json]) -> str:
+def _sender(flow: http.HTTPFlow, request: bodies.SentRequest | None) -> Client | None:
+    conversation = request.dialect.conversation(request.body) if request else ()
+    return clients.sender(flow.request.headers, lambda: system_prompt(conversation))
+
+
+def _why_no_search(flow: http.HTTPFlow, client: Client | None, reply: Decoder | None, steps: list[Json]) -> str:
     metadata = flow.metadata
     called = _names(steps, CLIENT_CALL)
-    title = clients.title_of(flow.request.headers)
-    searches = _side_request_tools(flow, called)
+    title = client.title if client else "the client"
+    searches = [name for name in called if client and name in client.side_request_tools]
     if searches:
         return section("search follows", text=f"The model called {title}'s own {searches[0]}. {_FOLLOWS}")
 
@@ -114,7 +122,7 @@ def _why_no_search(flow: http.HTTPFlow, reply: Decoder | None, steps: list[Json]
     elif flow_metadata.NOT_RUN_KEY not in metadata:
         reasons.append(_NO_RECORD)
     if called:
-        reasons.append(f"The model called the client's tool {', '.join(called)}, which {title or 'the client'} runs.")
+        reasons.append(f"The model called the client's tool {', '.join(called)}, which {title} runs.")
     run_by_provider = _names(steps, PROVIDER_CALL)
     if run_by_provider:
         reasons.append(f"The provider ran its own {', '.join(run_by_provider)}.")
@@ -125,18 +133,11 @@ def _why_no_search(flow: http.HTTPFlow, reply: Decoder | None, steps: list[Json]
     return section(heading, text="\n".join(reasons) or "The proxy found no web call in the reply.")
 
 
-def _with_what_follows(step: Json, flow: http.HTTPFlow) -> Json:
+def _with_what_follows(step: Json, client: Client | None) -> Json:
     """Add to a call that was handed over that it comes back as a side request, if it does."""
-    if _side_request_tools(flow, [step.get("tool", "")]):
+    if client and step.get("tool") in client.side_request_tools:
         return step | {"text": f"{step['text']} {_FOLLOWS}"}
     return step
-
-
-def _side_request_tools(flow: http.HTTPFlow, names: list[str]) -> list[str]:
-    """Return those of the names whose calls the flow's CLI turns into side requests."""
-    title = clients.title_of(flow.request.headers)
-    tools = [name for client in clients.CLIENTS if client.title == title for name in client.side_request_tools]
-    return [name for name in names if name in tools]
 
 
 def _names(steps: list[Json], step_type: str) -> list[str]:
