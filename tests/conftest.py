@@ -6,8 +6,14 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 
+def pytest_collection():
+    gc.disable()  # Importing the SDKs makes thousands of classes and no garbage.
+
+
 def pytest_collection_finish():
-    gc.freeze()  # Each full collection would otherwise walk the SDKs' thousands of classes.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,7 +16,7 @@ from websearch.launcher.errors import CommandError
 
 @pytest.fixture(scope="module")
 def proxy(tmp_path_factory):
-    with Mitm(tmp_path_factory.mktemp("proxy"), "http://unused.test") as mitm:
+    with Mitm(tmp_path_factory.mktemp("proxy"), "http://unused.test", forked=True) as mitm:
         yield mitm
 
 

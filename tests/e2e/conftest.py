@@ -79,10 +79,10 @@ def pages():
 def launch(tmp_path_factory, authority, provider, searxng):
     """Starts a proxy of the caller's own: `with launch(config) as proxy`."""
 
-    def launch(config=USUAL, searxng_url=searxng.url, hosts=None, **options):
+    def launch(config=USUAL, searxng_url=searxng.url, hosts=None, forked=True, **options):
         hosts = {"*:443": provider.port} | (hosts or {})
         folder = tmp_path_factory.mktemp("proxy")
-        return Mitm(folder, searxng_url, config, hosts=hosts, trust=authority.path, **options)
+        return Mitm(folder, searxng_url, config, hosts=hosts, trust=authority.path, forked=forked, **options)
 
     return launch
 
@@ -95,7 +95,7 @@ def shared(launch):
     def lend(config):
         name = json.dumps(config)
         if name not in running:
-            running[name] = stack.enter_context(launch(config))
+            running[name] = stack.enter_context(launch(config, forked=config is not USUAL))
         start = len(running[name].log)
         yield running[name]
         log = running[name].log[start:]

@@ -35,7 +35,7 @@ NEEDS_PRLIMIT = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="onl
 def cramped(launch):
     """It has 256 descriptors, and cannot raise that limit."""
     gauges = ["-s", Path(__file__).with_name("gauges.py")]
-    proxy = launch(SETTINGS, arguments=gauges, environment={"PYTHONPATH": str(ROOT)})
+    proxy = launch(SETTINGS, arguments=gauges, environment={"PYTHONPATH": str(ROOT)}, forked=False)
     if hasattr(resource, "prlimit"):
         resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (256, 256))  # Python is still starting.
     with proxy:

@@ -1,4 +1,9 @@
-"""Every kind of turn on every provider's profile, and then the client's next request."""
+"""A turn on every provider's profile, and then the client's next request.
+
+The kinds of turn take turns here. `tests/turn/test_sessions.py` plays each of them on each profile, in process.
+"""
+
+import itertools
 
 import pytest
 
@@ -9,9 +14,6 @@ from tests.support.web import fact, unique
 from tests.support.wire import PATHS, Reply
 from tests.turn.stage import Played
 
-# These ask less than a sibling does. `tests/turn/test_sessions.py` plays them, in process.
-_IMPLIED = ("zen", "mistral", "groq-llama")
-
 
 @pytest.fixture(scope="module")
 def connections():
@@ -21,9 +23,9 @@ def connections():
         client.close()
 
 
-@pytest.mark.parametrize("turn", TURNS)
-@pytest.mark.parametrize(("name", "dialect"), [cell for cell in CELLS if cell[0] not in _IMPLIED])
-def test_a_turn_and_its_replay(proxy, connections, local, searxng, name, dialect, turn):
+@pytest.mark.parametrize(("cell", "turn"), list(zip(CELLS, itertools.cycle(TURNS))), ids=str)
+def test_a_turn_and_its_replay(proxy, connections, local, searxng, cell, turn):
+    name, dialect = cell
     count, replies = TURNS[turn]
     queries, profile = [unique() for _ in range(count)], PROFILES[name]
     script = local.script(*replies(*queries), Reply("Fine."), profile=profile)

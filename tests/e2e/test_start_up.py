@@ -20,7 +20,7 @@ def search_text(proxy, url, query):
 
 def test_with_an_empty_file_and_no_address_it_serves_loopback_and_says_what_to_export(launch, provider, searxng):
     port, environment = free_port(), {"ANTHROPIC_BASE_URL": "https://mine.example.test/api"}
-    with launch("", listen=("--listen-port", str(port)), environment=environment) as proxy:
+    with launch("", listen=("--listen-port", str(port)), environment=environment, forked=False) as proxy:
         proxy.logged(rf"websearch: listening on 127\.0\.0\.1:{port}\n")
         proxy.logged(f"(?i)websearch: .*searxng.*{searxng.url}")
         proxy.logged(f"websearch: .*HTTPS_PROXY={proxy.url}.*NODE_EXTRA_CA_CERTS={proxy.ca}")

@@ -13,6 +13,7 @@ import yaml
 
 from tests.support import PATIENCE, ROOT
 from tests.support.certificates import trusting
+from tests.support.forks import ForkedMitmdump
 from tests.support.server import eventually
 
 MITMDUMP = Path(sys.executable).with_name("mitmdump")
@@ -27,6 +28,7 @@ class Mitm:
     hosts    {"api.z.ai:443" or "*:443": a stand-in's port}. No other name can be reached.
     trust    the root certificate of the stand-ins
     addon    the script to load, or None for a bare mitmdump
+    forked   whether to save the imports, by forking. That is for Linux, and for tests that are not about the start.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Mitm:
         listen=ANY_PORT,
         addon=ROOT / "addon.py",
         program=MITMDUMP,
+        forked=False,
     ):
         assert searxng_url, "without SEARXNG_URL the embedded search would ask real engines"
         self.folder, self.config = folder, folder / "config.yaml"
@@ -66,8 +69,9 @@ class Mitm:
             "SEARXNG_URL": searxng_url,
             "PROBE_HOSTS": json.dumps(hosts or {}),
         }
+        start = ForkedMitmdump if forked and program == MITMDUMP and sys.platform == "linux" else subprocess.Popen
         with (folder / "log").open("wb") as log:
-            self.process = subprocess.Popen(
+            self.process = start(
                 [*command, *arguments],
                 env=variables | (environment or {}),
                 cwd=folder,

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import anthropic
 import openai
@@ -63,7 +64,7 @@ class Played:
     follow_ups: list
     steps: list = field(default_factory=list)
 
-    @property
+    @cached_property
     def events(self):
         return wire.events(self.raw)
 
@@ -79,11 +80,11 @@ class Played:
         final = {"anthropic": _message, "chat": _completion, "responses": _response}[self.dialect](events)
         return final.model_dump(mode="json", exclude_none=True, warnings=False)
 
-    @property
+    @cached_property
     def whole(self):
         return DIALECTS[self.dialect].as_whole(self.raw)
 
-    @property
+    @cached_property
     def shown(self):
         """Text and reasoning, deltas joined."""
         pieces = []

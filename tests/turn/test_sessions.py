@@ -4,16 +4,20 @@ import itertools
 import json
 import os
 import random
+from urllib.parse import quote
 
 import pytest
 
 from tests.support.agent import TURNS, Agent, read
 from tests.support.profiles import CELLS, PROFILES
 from tests.support.profiles.rules import SENSITIVE
+from tests.support.provider import strings
 from tests.support.sdk import tool
 from tests.support.server import Request
+from tests.support.web import fact, unique
 from tests.support.wire import PATHS, Reply, search, tag
 from tests.turn.stage import FACT, Web, play, prepare
+from websearch.search.model import Hit, SearchResult
 from websearch.store.memory import MemoryStore
 from websearch.turn.errors import ProviderError
 
@@ -37,7 +41,7 @@ MOVES = (
 )
 
 
-def agent_on(name, dialect, replies, web):
+def agent_on(name, dialect, replies, web, through_sdk=False):
     profile, store = PROFILES[name], MemoryStore()
     service = profile.script("", "", replies, True, False)
 
@@ -56,9 +60,37 @@ def agent_on(name, dialect, replies, web):
                 assert error.status in profile.mishaps, (service.refusals, sent)
         played = play(dialect, first, [answer], body, web=web, store=store)
         assert b'"error":{' not in played.raw, (service.refusals, played.raw[-400:])
-        return played.whole
+        return played.accumulated() if through_sdk else played.whole
 
     return Agent(dialect, profile.model, send), service
+
+
+class WebByQuery(Web):
+    """Each query has a link and a fact of its own."""
+
+    async def search(self, query):
+        self.queries.append(query.text)
+        return SearchResult((Hit("Notes", link_for(query.text), fact(query.text)),), provider="stand-in")
+
+
+def link_for(query):
+    return f"https://docs.example.test/{quote(query)}"
+
+
+@pytest.mark.parametrize("turn", TURNS)
+@pytest.mark.parametrize(("name", "dialect"), CELLS)
+def test_a_turn_and_its_replay(name, dialect, turn):
+    count, replies = TURNS[turn]
+    queries, web = [unique() for _ in range(count)], WebByQuery()
+    agent, service = agent_on(name, dialect, [*replies(*queries), Reply("Fine.")], web, through_sdk=True)
+    agent.say("Look it up.")
+    assert "Done." in agent.text and "searchWeb" not in agent.text
+    agent.say("Go on.")
+    assert "Fine." in agent.text and not service.refusals
+    assert sorted(web.queries) == sorted(queries)
+    for query in queries:
+        assert any(fact(query) in text for request in service.answered for text in strings(request.json))
+        assert link_for(query) in service.read(-1) and link_for(query) not in service.said(-1)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

@@ -50,5 +50,7 @@ def read_header(reader: Reader) -> Reading[Header | None]:
 
 def without_channels(text: str) -> str:
     """The text as gpt-oss's template takes it back: that raises an error on an analysis or final header."""
+    if "<|channel|>" not in text:
+        return text
     text = _CALL_IN_ANALYSIS.sub(r"\1commentary", text)
     return _FINAL.sub("", _ANALYSIS.sub("", text))
