@@ -28,7 +28,7 @@ def test_it_says_what_was_handed_over_denied_and_cut(tmp_path):
             Reply(tag(unique())), Reply(search(unique())), Reply(search(unique())), too_long, Reply("Done.")
         )
         command = sys.executable, "-c", POST_EACH, script.url + PATHS["anthropic"], json.dumps(turns)
-        result = Account(tmp_path, searxng.url).run("run", "--", *command)
+        result = Account(tmp_path, searxng.url).with_ca().run("run", "--", *command)
     last_line = result.stderr.splitlines()[-1]
     assert "3 turns, 1 search" in last_line and "1 web call handed to the CLI's own tools." in last_line, result.stderr
     assert "1 web call not run: Claude Code left its WebSearch tool out of the request" in last_line

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-from mitmproxy.certs import CertStore
 
 from tests.support import PATIENCE
 from tests.support.account import PRINT_ENVIRONMENT, WAITING, Account, asking, finish
@@ -48,8 +47,7 @@ def new_account(tmp_path):
 
 @pytest.fixture
 def account(new_account):
-    CertStore.create_store(new_account.home / ".mitmproxy", "mitmproxy", 2048)  # Saves a start of mitmproxy.
-    return new_account
+    return new_account.with_ca()
 
 
 def is_listening(url):

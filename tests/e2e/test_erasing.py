@@ -26,7 +26,7 @@ class Session:
     """One run, in which turns and a side request search and fetch. Every query and URL holds "awkward"."""
 
     def __init__(self, home, local, searxng, pages):
-        self.account, self._local = Account(home, searxng.url), local
+        self.account, self._local = Account(home, searxng.url).with_ca(), local
         self.configure(None)
         page = pages.add("<title>Notes</title><p>It is called Amber Heron.</p>")
         signed, missing = f"{page}?awkward=1&sig=marked-51g&code=marked-c0de", f"{pages.url}/awkward-missing"

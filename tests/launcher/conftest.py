@@ -1,5 +1,4 @@
 import pytest
-from mitmproxy.certs import CertStore
 
 from tests.support.account import Account
 from tests.support.web import Searxng
@@ -13,7 +12,4 @@ def searxng():
 
 @pytest.fixture(scope="module")
 def user(tmp_path_factory, searxng):
-    """An account that has its CA already, which saves a start of mitmproxy."""
-    account = Account(tmp_path_factory.mktemp("home"), searxng.url)
-    CertStore.create_store(account.home / ".mitmproxy", "mitmproxy", 2048)
-    return account
+    return Account(tmp_path_factory.mktemp("home"), searxng.url).with_ca()

@@ -21,6 +21,7 @@ from tests.support.server import eventually
 
 LAUNCHER = """
 import os, sys, types
+sys.modules["websearch.launcher.proxy"] = types.SimpleNamespace(START_SECONDS=60, ProxyProcess=object)
 from websearch.launcher import posix, supervisor
 from websearch.launcher.posix import SupervisedCommand
 if os.getenv("AS_ON_MACOS"):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from tests.support import PATIENCE
+from tests.support.certificates import put_proxy_ca
 from tests.support.wire import MODEL, PATHS
 
 WEBSEARCH = (sys.executable, "-m", "websearch")
@@ -32,6 +33,11 @@ class Account:
         self.project = home / "project"
         self.project.mkdir(parents=True)
         self.variables = {"HOME": str(home), "PATH": os.environ["PATH"], "SEARXNG_URL": searxng_url}
+
+    def with_ca(self):
+        """As after a first run, which saves a start of mitmproxy."""
+        put_proxy_ca(self.home / ".mitmproxy")
+        return self
 
     def write(self, name, text):
         path = self.home / name

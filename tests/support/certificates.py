@@ -1,13 +1,17 @@
-"""A throw-away certificate authority for the stand-ins."""
+"""Throw-away certificate authorities, for the stand-ins and for mitmproxy."""
 
 import ipaddress
 import ssl
+import tempfile
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from mitmproxy.certs import CertStore
 
 NAMES = (
     "localhost",
@@ -62,6 +66,20 @@ class Authority:
         for extension in (*extensions, *identifiers):
             builder = builder.add_extension(extension, critical=isinstance(extension, self.CRITICAL))
         return builder.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM)
+
+
+@cache
+def _proxy_ca_files():
+    with tempfile.TemporaryDirectory() as folder:
+        CertStore.create_store(Path(folder), "mitmproxy", 2048)
+        return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+
+def put_proxy_ca(folder):
+    """Give mitmproxy's folder a CA, the same for all, since making a key takes longer than most tests."""
+    folder.mkdir(exist_ok=True)
+    for name, content in _proxy_ca_files().items():
+        (folder / name).write_bytes(content)
 
 
 def trusting(*paths):

@@ -12,13 +12,12 @@ import httpx
 import yaml
 
 from tests.support import PATIENCE, ROOT
-from tests.support.certificates import trusting
+from tests.support.certificates import put_proxy_ca, trusting
 from tests.support.forks import ForkedMitmdump
 from tests.support.server import eventually
 
 MITMDUMP = Path(sys.executable).with_name("mitmdump")
 ANY_PORT = ("--listen-host", "127.0.0.1", "--listen-port", "0")
-_ca_files = {}  # Those of the first proxy. The later ones copy them, since making a key takes longer than most tests.
 
 
 class Mitm:
@@ -51,10 +50,8 @@ class Mitm:
         self.ca = folder / "mitmproxy" / "mitmproxy-ca-cert.pem"
         self._listening = re.compile(r"websearch: listening on \S+:(\d+)" if addon else r"listening at \S+:(\d+)")
         self.configure(config or {})
-        if _ca_files and not self.ca.exists():
-            self.ca.parent.mkdir(exist_ok=True)
-            for name, content in _ca_files.items():
-                self.ca.with_name(name).write_bytes(content)
+        if not self.ca.exists():
+            put_proxy_ca(self.ca.parent)
         options = {"confdir": self.ca.parent} | ({"ssl_verify_upstream_trusted_ca": trust} if trust else {})
         command = [program, *listen, "-s", Path(__file__).with_name("probe.py")]
         if addon:
@@ -90,8 +87,6 @@ class Mitm:
     def ready(self):
         self.port = int(self.logged(self._listening)[1])
         self.url = f"http://127.0.0.1:{self.port}"
-        if not _ca_files:
-            _ca_files.update({file.name: file.read_bytes() for file in self.ca.parent.glob("mitmproxy-*")})
         return self
 
     @property

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import struct
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -186,7 +187,7 @@ def play(*arguments, **options):
 
 
 def bytewise(data):
-    return [data[index : index + 1] for index in range(len(data))]
+    return struct.unpack(f"{len(data)}c", data)
 
 
 def eventwise(data):

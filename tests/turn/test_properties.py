@@ -131,7 +131,7 @@ def test_the_projects_own_files_pass_as_a_reply(dialect):
             *ROOT.glob("docs/*.md"),
             *(
                 path
-                for name in ("turn", "leaks", "tools", "history", "relay")
+                for name in ("turn", "leaks", "tools", "conversation", "relay")
                 for path in ROOT.glob(f"websearch/{name}/*.py")
             ),
         ]
