@@ -1,9 +1,15 @@
 import gc
+import os
 import shutil
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return (os.cpu_count() or 1) + 1  # Some tests wait for a deadline, and leave their core idle.
 
 
 def pytest_collection():

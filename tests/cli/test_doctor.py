@@ -130,7 +130,7 @@ def test_a_shell_that_points_at_the_proxy(failures, proxy, ca, tmp_path):
 
 
 def test_a_mitmproxy_without_the_addon_is_no_pass(failures, tmp_path):
-    with Mitm(tmp_path, "http://unused.test", addon=None) as bare:
+    with Mitm(tmp_path, "http://unused.test", addon=None, forked=True) as bare:
         assert "does not answer as websearch" in failures(HTTPS_PROXY=bare.url)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections import defaultdict
 
 import pytest
 
@@ -96,6 +97,7 @@ def shared(launch):
         name = json.dumps(config)
         if name not in running:
             running[name] = stack.enter_context(launch(config, forked=config is not USUAL))
+            running[name].idle_clients = defaultdict(list)  # A new connection costs as much as a turn.
         start = len(running[name].log)
         yield running[name]
         log = running[name].log[start:]

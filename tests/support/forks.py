@@ -19,7 +19,7 @@ def _run_mitmdump(command, variables, folder, lifeline, log_name):
     with open(log_name, "ab") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
-            stream.reconfigure(encoding="utf-8")
+            stream.reconfigure(encoding="utf-8", line_buffering=bool(variables["PYTHONUNBUFFERED"]))
     sys.argv = command
     sys.exit(mitmdump())
 

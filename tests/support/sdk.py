@@ -1,6 +1,7 @@
 """Ask through the official SDKs in any dialect, and get an outcome that is the same in all of them."""
 
 import json
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import anthropic
@@ -95,9 +96,8 @@ def ask(
         on_text(outcome.text)
 
     sdk = anthropic if dialect == "anthropic" else openai
-    route = {"proxy": proxy.url, "verify": proxy.tls} if proxy else {"verify": False}
-    hooks = {"response": [lambda response: _tap(response, outcome, on_bytes)]}
-    with sdk.DefaultHttpxClient(**route | (http or {}), trust_env=False, event_hooks=hooks) as transport:
+    with _http_client(sdk, proxy, http or {}) as transport:
+        transport.event_hooks = {"response": [lambda response: _tap(response, outcome, on_bytes)]}
         options = {"api_key": KEY, "http_client": transport, "max_retries": 0, "timeout": PATIENCE}
         try:
             if dialect == "anthropic":
@@ -113,6 +113,22 @@ def ask(
     if stream and outcome.status == 200:
         shape.check(dialect, events(outcome.raw))
     return outcome
+
+
+@contextmanager
+def _http_client(sdk, proxy, options):
+    """A client with a connection from an earlier turn, as a CLI has, if the proxy keeps `idle_clients`."""
+    route = {"proxy": proxy.url, "verify": proxy.tls} if proxy else {"verify": False}
+    if options or not hasattr(proxy, "idle_clients"):
+        with sdk.DefaultHttpxClient(**route | options, trust_env=False) as client:
+            yield client
+        return
+    try:
+        client = proxy.idle_clients[sdk].pop()
+    except IndexError:
+        client = sdk.DefaultHttpxClient(**route, trust_env=False)
+    yield client
+    proxy.idle_clients[sdk].append(client)
 
 
 def _tap(response, outcome, on_bytes):
