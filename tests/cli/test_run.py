@@ -55,8 +55,11 @@ def is_listening(url):
         return probe.connect_ex(("127.0.0.1", httpx.URL(url).port)) == 0
 
 
-def is_proxy(pid):
-    return b"mitmdump" in Path(f"/proc/{pid}/cmdline").read_bytes()
+def proxy_under(ancestor):
+    table = processes()
+    descendants = [pid for pid in table if ancestor in lineage(pid, table)]
+    (proxy,) = [pid for pid in descendants if b"mitmdump" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    return proxy
 
 
 def ask(proxy_url, script, verify=False):
@@ -100,10 +103,12 @@ def test_it_chains_to_the_users_proxy_but_reaches_a_local_provider_directly(acco
     assert "hunter2" not in account.log + done.stderr
 
 
-def test_the_status_is_the_commands_and_the_proxy_ends_with_it(account):
-    opencode = account.write("opencode", '#!/bin/sh\n"$@"\nexit 5')
-    opencode.chmod(0o755)
-    done = account.run("run", opencode, *PRINT_ENVIRONMENT, SEARXNG_URL="")  # This command asks no model.
+def test_the_status_is_the_commands_whatever_ctrl_c_follows_and_the_proxy_ends_with_it(account):
+    opencode = account.script("opencode", 'trap "" INT\necho\n"$@"\nexit 5')
+    with account.start("run", opencode, *PRINT_ENVIRONMENT, SEARXNG_URL="") as launcher:  # This command asks no model.
+        os.read(launcher.stdout.fileno(), 1)
+        eventually(lambda: launcher.send_signal(signal.SIGINT) or launcher.poll() is not None)
+        done = finish(launcher)
     variables = json.loads(done.stdout)
     assert done.returncode == 5
     assert variables["OPENCODE_ENABLE_EXA"] == "1"
@@ -127,20 +132,27 @@ def test_mitmweb_answers_at_the_printed_address_and_without_a_terminal_its_flows
 
 
 @needs_linux
-def test_a_proxy_that_dies_comes_back_and_stays_for_what_the_command_left(account):
+def test_a_proxy_that_dies_comes_back_with_the_last_good_settings_and_stays_for_what_the_command_left(account):
     """The daemon has closed every inherited file, and lives as long as a connection to us."""
+    config = account.write(".config/websearch/config.yaml", "")
     with Provider() as provider, socket.create_server(("127.0.0.1", 0)) as leash:
         command = [sys.executable, "-c", DAEMON, str(leash.getsockname()[1])]
         with account.start("run", "--offer", *command, stdin=subprocess.PIPE) as launcher:
             proxy_url, keeper = launcher.stdout.readline().split()
             assert "Found it." in ask(proxy_url, provider.script(*SEARCHING))
-            eventually(lambda: account.status.get("searches"))
-            (proxy,) = [each.pid for each in processes().values() if each.parent == int(keeper) and is_proxy(each.pid)]
+            config.write_text("extra_hosts: [mine.test]")
+            eventually(lambda: "mine.test" in ask_proxy(proxy_url).watched_hosts)
+            config.write_text("extra_hots: [mine.test]")
+            eventually(lambda: account.status.get("searches") and account.status.get("refused_edit"))
+
+            proxy = proxy_under(int(keeper))
             os.kill(proxy, signal.SIGKILL)
             eventually(lambda: proxy not in processes())
             assert "Found it." in ask(proxy_url, script := provider.script(*SEARCHING))
             assert tool_names(script.requests[0].json) == ["web_search", "web_fetch"]
-            restarted, stays, last = finish(launcher).stderr.splitlines()
+            assert "mine.test" in ask_proxy(proxy_url).watched_hosts
+            refused, restarted, stays, last = finish(launcher).stderr.splitlines()
+        assert re.search("an edit of the settings was refused.*extra_hots", refused)
         assert "the proxy died and was started again, 1 time" in restarted
         assert "the proxy stays up for what the command left running (python" in stays
         assert last.startswith("websearch: 2 turns, 2 searches")
@@ -158,8 +170,7 @@ def test_with_searxng_down_and_no_room_for_a_log_the_turn_ends_well_and_the_user
         eventually(lambda: account.status.get("failed_searches") == 1)
         assert "not reachable" in account.status["first_failure"] and "not reachable" in account.status["warnings"][0]
 
-        table = processes()
-        (proxy,) = [pid for pid in table if launcher.pid in lineage(pid, table) and is_proxy(pid)]
+        proxy = proxy_under(launcher.pid)
         resource.prlimit(proxy, resource.RLIMIT_FSIZE, (0, 0))
         for _ in range(2):
             assert "Found it." in ask(proxy_url, provider.script(*SEARCHING))
@@ -197,25 +208,6 @@ def test_a_mistake_in_the_settings_is_reported_and_the_command_never_runs(accoun
     assert (done.returncode, done.stdout) == (1, "")
     assert "nobody" in done.stderr
     assert done.stderr.count("\n") == 1
-
-
-@needs_linux
-def test_a_typo_during_a_run_is_told_and_a_proxy_that_dies_comes_back_with_the_last_good_settings(account):
-    config = account.write(".config/websearch/config.yaml", "")
-    with Provider() as provider, account.start("run", *WAITING, stdin=subprocess.PIPE) as launcher:
-        proxy_url = launcher.stdout.readline().strip()
-        eventually(lambda: ask_proxy(proxy_url))
-        config.write_text("extra_hosts: [mine.test]")
-        eventually(lambda: "mine.test" in ask_proxy(proxy_url).watched_hosts)
-        config.write_text("extra_hots: [mine.test]")
-        eventually(lambda: account.status.get("refused_edit"))
-        table = processes()
-        (proxy,) = [pid for pid in table if launcher.pid in lineage(pid, table) and is_proxy(pid)]
-        os.kill(proxy, signal.SIGKILL)
-        eventually(lambda: proxy not in processes())
-        assert "Found it." in ask(proxy_url, provider.script(*SEARCHING))
-        assert "mine.test" in ask_proxy(proxy_url).watched_hosts
-        assert re.search("an edit of the settings was refused.*extra_hots", finish(launcher).stderr)
 
 
 @needs_linux

@@ -69,6 +69,8 @@ def run(arguments: argparse.Namespace, config_path: Path | None) -> int:
         exit_status = launched.run(command, program, variables)
         if web and has_terminal and not launched.was_told_to_end:
             _stay(files.status().web)
+        # CLIs quit at a second Ctrl-C, and a third must not cost the command's status or the last line.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     with suppress(OSError):  # The terminal may be gone, and the command's status still counts.
         status = files.status()
