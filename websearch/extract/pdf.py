@@ -10,7 +10,7 @@ from pypdf.generic import DictionaryObject, IndirectObject, NameObject
 from websearch.common.text import one_line
 from websearch.extract.dates import latest_date
 from websearch.extract.model import Page, PageError
-from websearch.extract.relevance import reading_order
+from websearch.ranking.relevance import reading_order
 
 MAX_PAGES = 500
 

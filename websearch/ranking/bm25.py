@@ -55,9 +55,10 @@ class Matches(NamedTuple):
 
 def match(page: str, snippet: str, question: Question, max_chars: int, keep_links: bool = False) -> Matches:
     """Do most of the work of ranking, and none that depends on other pages. At most `max_chars` are indexed."""
-    words = _words(re.sub(r"(?<!\S)-?site:\S+", "", question.query))[:MAX_TERMS]
+    query = re.sub(r"(?<!\S)-?site:\S+", "", question.query)
+    words = _words(query)[:MAX_TERMS]
     keywords = _words(question.keywords)[:MAX_TERMS]
-    passages = likeliest_passages(page, words + keywords, max_chars, keep_links)
+    passages = likeliest_passages(page, f"{query} {question.keywords}", max_chars, keep_links)
     entries = newest_entries(list(passages.values()), question.query) if question.asks_for_newest else []
     positions = list(passages)
     newest = {positions[at]: share for entry in entries for at, share in zip(entry, _NEWEST, strict=False)}

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from websearch.common.fences import fence_after
 from websearch.ranking.passages import Passage, split
+from websearch.ranking.relevance import relevance
 
 _CHUNK_CHARS = 2000
 _END_SHARE = 0.05  # Of the room, for each end of the page. A changelog's newest entry is at one of them.
-_WORD_START = 5
 _HEADING_OR_FENCE = re.compile(r"\n#{1,6} |```|~~~")
 
 
@@ -24,12 +24,12 @@ class _Chunk(NamedTuple):
     fence: str  # Set if it starts in a code block.
 
 
-def likeliest_passages(page: str, words: Sequence[str], max_chars: int, keep_links: bool) -> dict[int, Passage]:
+def likeliest_passages(page: str, query: str, max_chars: int, keep_links: bool) -> dict[int, Passage]:
     """Return the passages of about `max_chars` of the page, by position. Positions skip one where text is left out."""
     if len(page) <= max_chars:
         return dict(enumerate(split(page, keep_links)))
     runs: list[_Chunk] = []
-    for chunk in _chosen(page, list(_chunks(page)), words, max_chars):
+    for chunk in _chosen(page, list(_chunks(page)), query, max_chars):
         if runs and runs[-1].end == chunk.start:
             runs[-1] = runs[-1]._replace(end=chunk.end)
         else:
@@ -74,16 +74,11 @@ def _marked_lines(text: str) -> Iterator[str]:
             yield text[start:end]
 
 
-def _chosen(page: str, chunks: Sequence[_Chunk], words: Sequence[str], max_chars: int) -> list[_Chunk]:
-    """Return the page's two ends and the chunks that hold the rarest of the words, in page order."""
-    texts = [page[chunk.start : chunk.end].lower() for chunk in chunks]
+def _chosen(page: str, chunks: Sequence[_Chunk], query: str, max_chars: int) -> list[_Chunk]:
+    """Return the page's two ends and the chunks that hold the query's rarest words, in page order."""
+    texts = [page[chunk.start : chunk.end] for chunk in chunks]
     margin = max_chars * _END_SHARE
-    worth = [0.0] * len(chunks)
-    words_and_starts = {form.lower() for word in words for form in (word, word[:_WORD_START])}
-    for word in sorted(words_and_starts):
-        holding = [number for number, text in enumerate(texts) if word in text]
-        for number in holding:
-            worth[number] += math.log(len(chunks) / len(holding))
+    worth = relevance(texts, query)
     for number, chunk in enumerate(chunks):
         if chunk.end <= margin or chunk.start >= len(page) - margin:
             worth[number] = math.inf

@@ -1,6 +1,6 @@
 """Deciding which parts of a document to read first, when there is no time for all of them.
 
-This looks at raw source and must cost next to nothing. The ranking of passages comes later.
+This may look at raw source, and must cost next to nothing. The ranking of passages comes later.
 """
 
 import math
@@ -23,17 +23,23 @@ def reading_order(parts: Sequence[str], query: str) -> list[int]:
 
     After the best few come the parts at both ends, since a changelog's newest entry is at one of them.
     """
-    query = query.lower()
-    stems = [word.removesuffix("s")[:_STEM_LETTERS] for word in _WORD.findall(query)]
-    terms = list(dict.fromkeys([*_COMPOUND.findall(query), *stems, *_PAIR.findall(query)]))[:_MAX_TERMS]
-    scores = _scores(parts, terms) if terms else [0.0] * len(parts)
+    scores = relevance(parts, query)
     order = sorted(range(len(parts)), key=lambda index: (index > 0, -scores[index]))
-    ends = [*range(len(parts))[:_END_PARTS], *range(len(parts))[-_END_PARTS:]] if terms else []
+    ends = [*range(len(parts))[:_END_PARTS], *range(len(parts))[-_END_PARTS:]] if _terms(query) else []
     return list(dict.fromkeys([*order[:_BEFORE_ENDS], *ends, *order]))
 
 
-def _scores(parts: Sequence[str], terms: Sequence[str]) -> list[float]:
+def _terms(query: str) -> list[str]:
+    query = query.lower()
+    stems = [word.removesuffix("s")[:_STEM_LETTERS] for word in _WORD.findall(query)]
+    return list(dict.fromkeys([*_COMPOUND.findall(query), *stems, *_PAIR.findall(query)]))[:_MAX_TERMS]
+
+
+def relevance(parts: Sequence[str], query: str) -> list[float]:
     """Give each part the score of its best window, since the words of an answer stand close together."""
+    terms = _terms(query)
+    if not terms:
+        return [0.0] * len(parts)
     owners, windows = [], []
     for index, part in enumerate(parts):
         for start in range(0, len(part), _WINDOW_CHARS - _OVERLAP_CHARS):

@@ -14,7 +14,7 @@ from websearch.extract.html import head
 from websearch.extract.html.stated_date import stated_date
 from websearch.extract.html.tree import parse
 from websearch.extract.model import Page
-from websearch.extract.relevance import reading_order
+from websearch.ranking.relevance import reading_order
 
 PART_CHARS = 24_000
 # Ranking looks at far less of a page than this, so a search gains nothing by converting more.
