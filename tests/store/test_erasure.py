@@ -50,6 +50,13 @@ def test_a_running_proxy_forgets_too_and_goes_on(place, state, clear):
     assert texts(place.reader_of(store), ["new"])
 
 
+def test_a_cached_value_that_waits_to_be_written_is_forgotten_too(database, state, clear):
+    keep(store := database.open(), earlier="1")
+    asyncio.run(store.put(SHELF, "a", QUERY.encode(), DAY))
+    assert clear(database.url) == 0
+    assert not remembered(database.reader_of(store)) and files_with_query(state) == []
+
+
 def test_a_proxy_on_another_machine_forgets_too(database, state, clear, monkeypatch):
     if not database.server:
         pytest.skip("only a server is shared between machines")

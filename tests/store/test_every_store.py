@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.store.place import DAY, SHELF, keep, texts
+from tests.support import PATIENCE
 from tests.support.sdk import KEY
 from websearch.common.redaction import MASK, Redactor
 from websearch.config import StoreSettings
@@ -133,6 +134,20 @@ def test_what_is_in_memory_outlives_any_change_of_the_settings(place):
         assert texts(store, "a") == {"a": "1"}
     keep(store, b="2")
     assert texts(place.reader_of(store), "ab") == {"a": "1", "b": "2"}
+
+
+@pytest.mark.parametrize("then", ["goes on", "closes"])
+def test_a_cached_value_reaches_other_processes(database, then):
+    async def cache():
+        await store.put(SHELF, "a", b"1", 60)
+        if then == "closes":
+            store.close()
+        async with asyncio.timeout(PATIENCE):
+            while await other.get(SHELF, "a") != b"1":
+                await asyncio.sleep(0.01)
+
+    store, other = database.open(), database.open()
+    asyncio.run(cache())
 
 
 def test_a_private_value_stays_in_its_process(database):

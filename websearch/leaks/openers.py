@@ -19,6 +19,7 @@ _MINOR_KEYS = ("id", "type", "index", "call_id", "tool_call_id", "query", "url",
 _AT_BRACKET = r"(?=[<\[\]])"
 # Only a list may be indented: an ordinary JSON answer has many indented objects.
 _LINE_START = r"(?:(?<![^\n])|(?=\[)(?:(?<=\n )|(?<=\n  )|(?<=\n   )))(?=[\[{a-z])"
+_MAY_OPEN = r"(?!(?<=[^\n])[^<\[\]{])"  # At a bracket, or at a line's start. Most characters fail only this, quickly.
 _STOPS = ".!?:。"
 _AFTER_SENTENCE = rf'(?=\{{)(?:(?<=[{_STOPS}])(?<!":)|(?<=[{_STOPS}] )(?<!": ))'
 _MENTION_MARKS = "`\"'"  # A closer between two of these is only spoken of.
@@ -99,9 +100,11 @@ _HARMONY_STARTS = ("<| start |>", "<| channel |> final")  # Any other channel ma
 
 # These are for plain() text. In the first, the unnamed group is set if what has started can only be a thought's tag.
 MARKUP = _compile(
+    rf"{_MAY_OPEN}(?:"
     rf"{_AT_BRACKET}(?:(?P<tagged>{_WHOLE.tagged()})|(?P<thought>{_WHOLE.thought_tag(closing=False)})|{_THOUGHT_END})"
     rf"|(?:{_LINE_START}|{_AFTER_SENTENCE})(?:(?P<untagged>{_WHOLE.untagged()})|(?:{_START.untagged()})\Z)"
     rf"|{_AT_BRACKET}(?:{_START.tagged()}|({_THOUGHT_TAG_START}))\Z"
+    ")"
 )
 THOUGHT_END = _compile(rf"{_AT_BRACKET}(?:{_THOUGHT_END}|{_START.thought_tag(closing=True)}\Z)")
 ANALYSIS_END = _compile(
