@@ -1,6 +1,7 @@
 """The store's files in the user's state folder."""
 
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from websearch.common.paths import state_path
@@ -19,6 +20,10 @@ class StoreFiles:
         with suppress(RuntimeError):
             self._folder = state_path("store")
 
+    @cached_property
+    def _erasure_mark(self) -> Path | None:
+        return self._folder and self._folder / _ERASED
+
     def has_database(self) -> bool:
         return bool(self._folder and any(self._folder.glob(f"{DATABASE}*")))
 
@@ -32,14 +37,14 @@ class StoreFiles:
 
     def last_erasure(self) -> tuple[int, int] | None:
         """Return a value that changes with each erasure on this machine."""
-        if self._folder:
+        if self._erasure_mark:
             with suppress(OSError):
-                status = (self._folder / _ERASED).stat()
+                status = self._erasure_mark.stat()
                 return status.st_ino, status.st_mtime_ns
         return None
 
     def mark_erasure(self) -> None:
         """Raises OSError."""
-        if self._folder:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self._folder / _ERASED).touch(mode=0o600)
+        if self._erasure_mark:
+            self._erasure_mark.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._erasure_mark.touch(mode=0o600)
