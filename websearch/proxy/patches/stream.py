@@ -103,7 +103,6 @@ class SplicedStream(CloseOnErrorStream):
     _splice: Splice | None = None
     _child: ChildStream | None = None
     _hook: WebsearchWakeHook | None = None
-    _was_spliced = False
 
     @cached_property
     def backlog(self) -> Backlog:
@@ -181,7 +180,8 @@ class SplicedStream(CloseOnErrorStream):
         response, self.explain = self.flow.response, None
         assert response
         if isinstance(response.stream, Splice):
-            self._splice, self._was_spliced = response.stream, True
+            self._splice = response.stream
+            self._handle_event = self._handle_spliced
             self._wakeup = response.stream.relay.changed
             response.stream = True
             # The body may change length. Without chunks, a client could also take a broken reply for a whole one.
@@ -207,12 +207,6 @@ class SplicedStream(CloseOnErrorStream):
         if self.may_ask_again:
             self.may_ask_again = False
             self._wakeup.set()
-
-    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
-        if self._splice:
-            return self._handle_spliced(self._splice, event)
-        # After a splice come its last wake-up and whatever the provider sent before it was cancelled.
-        return self.state_errored(event) if self._was_spliced else super()._handle_event(event)
 
     # Between the two.
 
@@ -272,7 +266,10 @@ class SplicedStream(CloseOnErrorStream):
             self._provider_done.set()
             yield core.SendHttp(core.RequestProtocolError(self.stream_id, cause, CANCEL), self.context.server)
 
-    def _handle_spliced(self, splice: Splice, event: events.Event) -> CommandGenerator[None]:
+    def _handle_spliced(self, event: events.Event) -> CommandGenerator[None]:
+        splice = self._splice
+        if not splice:  # After its end come a last wake-up, and whatever the provider sent before it was cancelled.
+            return
         relay = splice.relay
         if type(event) is core.ResponseData:
             splice.feed(event.data)
