@@ -129,7 +129,7 @@ def test_a_cancelled_search_hangs_up(engines):
 @pytest.mark.parametrize(("proxy", "used"), [("http://127.0.0.1:8080", None), ("http://p.test:1", "http://p.test:1")])
 def test_it_never_goes_through_this_proxy_and_a_crash_is_explained(proxy, used):
     os.environ["HTTPS_PROXY"] = proxy
-    backend = embedded.Embedded(embedded.PROVIDER, Route(listening=(("127.0.0.1", 8080),)))
+    backend = embedded.Embedded(Route(listening=(("127.0.0.1", 8080),)), embedded.Pool(1, 1))
     with (
         mock.patch.object(embedded.Pool, "run", side_effect=WorkerError("ended early")) as run,
         pytest.raises(embedded.SearchError, match="ended early"),

@@ -61,7 +61,7 @@ def _mapping(value: object) -> Mapping[str, Any]:
 def _convert(kind: Any, value: Any) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is tuple:
-        entries = value if isinstance(value, list) else [] if value is None else [value]
+        entries = value if isinstance(value, list) else [value]
         if isinstance(value, str):
             entries = value.split(",")
         return tuple(_convert(arguments[0], entry) for entry in entries if entry not in (None, ""))

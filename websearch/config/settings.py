@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from websearch.config.known_hosts import KNOWN_HOSTS
 from websearch.config.values import Between, domain, host_or_network, host_pattern, network
 
+LONGEST_TIMEOUT = 600  # Seconds, for a search or a fetch.
 HostPatterns = tuple[Annotated[str, host_pattern], ...]
 
 
@@ -23,7 +24,7 @@ class Registry:
 
 @dataclass(frozen=True)
 class SearchSettings:
-    timeout: Annotated[float, Between(0.05, 600)] = 8
+    timeout: Annotated[float, Between(0.05, LONGEST_TIMEOUT)] = 8
     results: Annotated[int, Between(1, 50)] = 8
     read_pages: Annotated[int, Between(0, 20)] = 5
     max_chars: Annotated[int, Between(200, 1_000_000)] = 16_000
@@ -36,7 +37,7 @@ class SearchSettings:
 class FetchSettings:
     enabled: bool = True
     urls: Literal["seen", "any"] = "seen"
-    timeout: Annotated[float, Between(0.05, 600)] = 15
+    timeout: Annotated[float, Between(0.05, LONGEST_TIMEOUT)] = 15
     max_bytes: Annotated[int, Between(100, 1_000_000_000)] = 10_000_000
     max_chars: Annotated[int, Between(200, 10_000_000)] = 50_000
     allow_hosts: tuple[Annotated[str, host_or_network], ...] = ()

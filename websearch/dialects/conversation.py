@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
@@ -46,7 +46,10 @@ def split_content(content: Any, restorer: Restorer, text_type: str = "text") -> 
         # A request may hold only so many cache marks, so splitting must not multiply them.
         bare = {key: value for key, value in part.items() if key != "cache_control"}
         for piece in pieces:
-            yield piece if isinstance(piece, Results) else (part if piece is pieces[-1] else bare) | {"text": piece}
+            if isinstance(piece, Results):
+                yield piece
+            else:
+                yield (part if piece is pieces[-1] else bare) | {"text": piece}
 
 
 def unrefused(items: Iterable[Json | Results]) -> list[Json | Results]:
@@ -89,6 +92,12 @@ def regroup(
 
 def is_system(entry: Json) -> bool:
     return entry.get("role") in ("system", "developer")
+
+
+def speaker_of(entry: Json) -> Literal["user", "assistant", "system"]:
+    """Return a message's role, where any that is neither the user's nor the assistant's counts as the system's."""
+    role = entry.get("role")
+    return role if role in ("user", "assistant") else "system"
 
 
 def before_system(entries: list[Json]) -> int:

@@ -10,12 +10,12 @@ from typing import Literal
 
 from websearch.common.pool import Pool
 from websearch.common.tasks import PrioritySemaphore
+from websearch.config.settings import LONGEST_TIMEOUT
 
 Purpose = Literal["search", "fetch"]
 
 MAX_DOWNLOADS = 96
 _BACKLOG, _BACKLOG_SECONDS = 8, 0.01  # The pages that may wait for workers, and how often to count them.
-_LONGEST_SECONDS = 600  # The longest timeout that the settings allow.
 _WANTED = 10_240  # The most that every macOS grants.
 _SHARE = 16
 
@@ -75,7 +75,7 @@ class Capacity:
 
     def pool(self, name: str, size: int, variables: Sequence[str] = ()) -> Pool:
         """The same one for the same name."""
-        return self._pools.setdefault(name, Pool(size, _LONGEST_SECONDS, variables))
+        return self._pools.setdefault(name, Pool(size, LONGEST_TIMEOUT, variables))
 
     async def aclose(self) -> None:
         self.resolver.shutdown(wait=False, cancel_futures=True)

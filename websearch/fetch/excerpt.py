@@ -118,7 +118,8 @@ def _whole_lines(text: str, max_chars: int) -> str:
     """Return the start of `text`, which ends with a line unless that would waste much of the room."""
     if len(text) <= max_chars:
         return text
-    return text[: text.rfind("\n", max_chars * 4 // 5, max_chars) + 1 or max_chars]
+    line_end = text.rfind("\n", max_chars * 4 // 5, max_chars)
+    return text[: line_end + 1] if line_end >= 0 else text[:max_chars]
 
 
 def _labelled(passages: Sequence[RankedPassage]) -> str:

@@ -49,4 +49,5 @@ def _leading_sentence(text: str) -> str:
     ends = [found for found in _SENTENCE_END.finditer(words) if found.end() < len(words)]
     if ends and "\n" not in text[len(words) :] and words.endswith((":", "："), 0, ends[-1].start()):
         ends.pop()
-    return " ".join(_CODE.sub("_", words[ends[-1].end() if ends else 0 :]).split())
+    start = ends[-1].end() if ends else 0
+    return " ".join(_CODE.sub("_", words[start:]).split())

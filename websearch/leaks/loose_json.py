@@ -32,11 +32,13 @@ def _strict_escape(found: re.Match[str]) -> str:
 def _strict_member(text: str, *, bare_strings: bool) -> str:
     """A key, a value, both or neither, without quotation marks."""
     key = _KEY.match(plain(text))
-    value = text[key.end() if key else 0 :].strip()
+    value = (text[key.end() :] if key else text).strip()
     value = _PYTHON_WORDS.get(value, value)
-    if key and bare_strings and not _LITERAL.fullmatch(value):
+    if not key:
+        return value
+    if bare_strings and not _LITERAL.fullmatch(value):
         value = jsons.encode(value)
-    return (f'"{key[1]}":' if key and key[1] else ":" if key else "") + value
+    return f'"{key[1]}":{value}' if key[1] else f":{value}"
 
 
 def _string(reader: Reader, quote: str) -> Reading[str | None]:

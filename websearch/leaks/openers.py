@@ -136,5 +136,10 @@ def look(before: OpenerMatch, more: str) -> OpenerMatch:
         return OpenerMatch("whole", "")
     start = found.start() if found else len(text)
     behind = _CONTEXT.search(text, max(start - 4, 0), start)
-    context = behind[0] if behind else MID_LINE.tail if start else "\n" if found else ""
+    if behind:
+        context = behind[0]
+    elif start:
+        context = MID_LINE.tail
+    else:
+        context = "\n" if found else ""
     return OpenerMatch("partial" if found and not found.lastindex else "none", context + text[start:])

@@ -75,7 +75,9 @@ class Reader:
 
     def text(self, start: int, end: int | None = None) -> str:
         """The text as it came, up to the cursor by default."""
-        return self._text[start - self._base : (self.position if end is None else end) - self._base]
+        if end is None:
+            end = self.position
+        return self._text[start - self._base : end - self._base]
 
     def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """Matches at the cursor as if the text started there."""

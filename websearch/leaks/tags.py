@@ -53,7 +53,8 @@ def _classify(inside: str) -> Tag:
     else:
         head = inside[:equals]
     word = _word(head)
-    bar_before, bar_after = (inside.strip(" \t_")[end:][:1] == "|" for end in (0, -1))
+    trimmed = inside.strip(" \t_")
+    bar_before, bar_after = trimmed.startswith("|"), trimmed.endswith("|")
     closing = "/" in head or word in _OPENER_OF
     word = _OPENER_OF.get(word) or _SAME_WORD.get(word, word)
     role = _ROLES.get(word, Role.OTHER)

@@ -177,12 +177,11 @@ class FlowHandler:
         runtime, steps, started = self._runtime, list[Step](), list[Call]()
         # A side request shows none of the CLI's tools, so only what the launcher found can deny it.
         rules = clients.web_rules(headers, str, runtime.launch)
-        denied = rules.denied
 
         async def run(call: Call, context: CallContext, hosted: Hosted | None) -> ToolResult:
-            if call.kind in denied:
-                steps.append(deny(call, denied[call.kind]))
-                return ToolResult.failure(call, denied[call.kind])
+            if call.kind in rules.denied:
+                steps.append(deny(call, rules.denied[call.kind]))
+                return ToolResult.failure(call, rules.denied[call.kind])
             started.append(call)
             hide = self._credentials.redactor.content
             tool_result = await runtime.toolbox.run(call, replace(context, hide=hide), hosted)

@@ -119,9 +119,13 @@ class Requests:
 
 def _drop_once_sent(messages: list[Any]) -> None:
     """mitmproxy would keep them all. Each hook has its own task, which ends when every addon has seen the message."""
+
+    def drop_oldest(_: object) -> None:
+        del messages[:1]
+
     hook = asyncio.current_task()
     if hook:
-        hook.add_done_callback(lambda _: messages and messages.pop(0))
+        hook.add_done_callback(drop_oldest)
 
 
 class Handling(Enum):

@@ -149,9 +149,11 @@ def _count(index: sqlite3.Connection, stem: str, indexed: Container[int]) -> tup
         "select doc, term = ?, col = 'body' from occurrence where term between ? and ?", (stem, *span)
     )
     for (row, same, in_body), times in Counter(found).items():
-        counts[row] += times * ((1 if in_body else _IN_HEADING) if same else _SAME_PREFIX)
         if same:
+            counts[row] += times if in_body else times * _IN_HEADING
             exact.add(row)
+        else:
+            counts[row] += times * _SAME_PREFIX
     for row, count in list(counts.items()):
         for neighbour in (row - 1, row + 1):
             if neighbour in indexed:

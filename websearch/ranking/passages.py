@@ -84,9 +84,11 @@ def _grouped(blocks: Iterable[_Span]) -> Iterator[list[_Span]]:
     group: list[_Span] = []
     size = 0
     for piece in (piece for block in blocks for piece in _cut(block)):
-        # Code stays with the sentence that introduces it.
-        room = _LONGEST_CODE if piece.fence else _LONGEST if size < PASSAGE_CHARS else 0
-        if group and size + len(piece.text) > room:
+        if piece.fence:  # Code stays with the sentence that introduces it.
+            fits = size + len(piece.text) <= _LONGEST_CODE
+        else:
+            fits = size < PASSAGE_CHARS and size + len(piece.text) <= _LONGEST
+        if group and not fits:
             yield group
             group, size = [], 0
         group.append(piece)
@@ -136,7 +138,8 @@ def _cut(block: _Span) -> Iterator[_Span]:
             yield block
         return
     head, tail, position, end = "", "", 0, len(text)
-    first, second, *_ = *text.split("\n", 2), ""
+    first, _, rest = text.partition("\n")
+    second = rest.partition("\n")[0]
     if block.fence:
         last = text.rfind("\n")
         head, tail, position, end = f"{first[:80]}\n", text[last : last + 80], len(first) + 1, last

@@ -35,7 +35,12 @@ def _after_text(place: _Place, kind: str, text: str) -> _Place:
 def _after_field(place: _Place, field: bytes) -> _Place:
     """`field` is a key and its string, as they stand in an event."""
     key, _, literal = field.decode(errors="replace").partition(":")
-    kind = "text" if key.startswith(('"text', '"content')) else place.kind or "text" if "delta" in key else "reasoning"
+    if key.startswith(('"text', '"content')):
+        kind = "text"
+    elif "delta" in key:  # Responses has this one key for both kinds.
+        kind = place.kind or "text"
+    else:
+        kind = "reasoning"
     return _after_text(place, kind, jsons.string(jsons.loads(literal, strict=False)))
 
 
@@ -106,7 +111,9 @@ class Skimmer:
                 return None
             last = other
         field = first[0]
-        return (_after_token if len(field) <= _TOKEN_BYTES else _after_field)(self._place, field)
+        if len(field) <= _TOKEN_BYTES:
+            return _after_token(self._place, field)
+        return _after_field(self._place, field)
 
     def _is_alarming(self, event: Event) -> bool:
         for piece in event.pieces:

@@ -82,7 +82,7 @@ class Searcher:
         if provider is not embedded.PROVIDER:
             return _BACKENDS[type(provider.entry)](provider, self._route)
         workers = self._fetcher.capacity.pool("embedded", embedded.MAX_PROCESSES, embedded.VARIABLES)
-        return embedded.Embedded(provider, self._route, workers)
+        return embedded.Embedded(self._route, workers)
 
     def _describe(self, provider: SearchProvider) -> str:
         if self._route.is_self(provider.url):

@@ -5,6 +5,7 @@ import re
 from websearch import dialects
 from websearch.common import jsons
 from websearch.conversation.rendering import as_hosted
+from websearch.dialects.conversation import is_system
 from websearch.dialects.errors import Failure
 from websearch.dialects.writer import Ending
 from websearch.relay.unstreamed import Answer, answer
@@ -27,7 +28,7 @@ def _recognise(incoming: Incoming) -> SideRequest | None:
     if not request or len(request.raw) > _LARGEST or b"Perform a web " not in request.raw:
         return None
     dialect, body = request.dialect, request.body
-    messages = [each for each in dialect.messages(body) if each.get("role") not in ("system", "developer")]
+    messages = [each for each in dialect.messages(body) if not is_system(each)]
     said = [each for each in request.conversation if each.role != "system"]
     match = _SENTENCE.match(said[0].text) if len(messages) == len(said) == 1 and said[0].role == "user" else None
     if not match or not all(kind_of(name) or _HOSTED.fullmatch(name) for name in dialect.tool_names(body)):

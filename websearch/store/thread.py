@@ -86,7 +86,11 @@ class DatabaseThread:
         self._executor.submit(self._pending_writes.clear)
 
     def close(self) -> None:
-        self._executor.submit(lambda: self._database and self._database.close())
+        def close_database() -> None:
+            if self._database:
+                self._database.close()
+
+        self._executor.submit(close_database)
         self._executor.shutdown(wait=False)
 
     def _do(self, work: Callable[[Database], T], pending_bytes: int, urgent: bool) -> T | None:

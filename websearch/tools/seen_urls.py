@@ -106,7 +106,8 @@ class _Link:
 
     def __init__(self, url: str) -> None:
         scheme = _SCHEME.match(url)
-        self._address = _plain(url[scheme.end() if scheme else 0 :].partition("#")[0]).removesuffix("/")
+        without_scheme = url[scheme.end() :] if scheme else url
+        self._address = _plain(without_scheme.partition("#")[0]).removesuffix("/")
         self.host, slash, path = self._address.partition("/")
         address = f"(?i:{re.escape(self.host)}){re.escape(slash + path)}"
         self._written = re.compile(address)

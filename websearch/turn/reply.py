@@ -60,6 +60,10 @@ def _arguments(part: Part) -> Json:
     return {}
 
 
+def _holds_opener(text: str) -> bool:
+    return look(AT_START, text).opener == "whole"
+
+
 class Reply:
     """Events leave in the order they came, each as soon as it cannot be part of a call. No I/O."""
 
@@ -102,9 +106,7 @@ class Reply:
             if leak_filter and part.kind == "text":
                 for leaked, reason in leak_filter.left_as_text:
                     reasons.append(f"A web {leaked.call.kind} was left as text, as an example, because {reason.value}.")
-            elif (
-                part.kind == "text" and not self._request.expects_prose and look(AT_START, part.text).opener == "whole"
-            ):
+            elif part.kind == "text" and not self._request.expects_prose and _holds_opener(part.text):
                 reasons.append(_NO_PROSE)
             if leak_filter and self.answered and any(leak_filter.is_thought(call.offset) for call in leak_filter.calls):
                 reasons.append(_DRAFT)

@@ -133,4 +133,6 @@ def shows_something(reply: Reply) -> bool:
 def cause_of_silence(decoder: Decoder) -> Cause:
     """LM Studio answers an overflow with an empty reply, and Xiaomi's MiMo with one that stops for length."""
     reason = jsons.text_at(decoder.head, "incomplete_details", "reason") or decoder.stop
-    return "filtered" if reason in _FILTER_STOPS else "too_long" if decoder.cut_short else "empty"
+    if reason in _FILTER_STOPS:
+        return "filtered"
+    return "too_long" if decoder.cut_short else "empty"

@@ -10,7 +10,7 @@ from websearch.dialects.anthropic.decoder import AnthropicDecoder
 from websearch.dialects.anthropic.hosted import KINDS
 from websearch.dialects.anthropic.writer import AnthropicWriter, block_events, end_events, error_event
 from websearch.dialects.base import Dialect, Round, name_of, search_tool
-from websearch.dialects.conversation import Restorer, as_parts
+from websearch.dialects.conversation import Restorer, as_parts, speaker_of
 from websearch.dialects.errors import Failure
 from websearch.dialects.url_sources import UrlSources
 from websearch.dialects.writer import frames
@@ -80,7 +80,7 @@ class Anthropic(Dialect):
         yield MessageText("system", jsons.text_of(body.get("system")))
         names: dict[str, str] = {}
         for message in self.messages(body):
-            role, content = message.get("role"), message.get("content")
+            content = message.get("content")
             for block in jsons.objects(content):
                 if block.get("type") == "tool_use":
                     name = names[jsons.identifier(block.get("id"))] = jsons.string(block.get("name"))
@@ -88,7 +88,7 @@ class Anthropic(Dialect):
                 elif block.get("type") == "tool_result":
                     name = names.get(jsons.identifier(block.get("tool_use_id")), "")
                     yield MessageText("tool", jsons.text_of(block.get("content")), name)
-            yield MessageText(role if role in ("user", "assistant") else "system", jsons.text_of(content))
+            yield MessageText(speaker_of(message), jsons.text_of(content))
 
     def trims_history(self, body: Json) -> bool:
         edits = jsons.objects(jsons.dig(body, "context_management", "edits"))

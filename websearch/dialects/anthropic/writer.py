@@ -71,8 +71,10 @@ class AnthropicWriter(Writer):
     def _relay(self, event: Event, data: Json) -> list[Json]:
         kind = data.get("type")
         if kind == "message_start":
-            first, self._started = not self._started, True
-            return [data] if first else []
+            if self._started:
+                return []
+            self._started = True
+            return [data]
         if not event.pieces:
             return [] if event.closing or kind == "content_block_stop" else [data]
         part = event.pieces[0].part

@@ -8,7 +8,7 @@ from websearch.dialects.base import Dialect, Round, name_of, search_tool
 from websearch.dialects.chat import conversation, details
 from websearch.dialects.chat.decoder import REASONING_KEYS, ChatDecoder
 from websearch.dialects.chat.writer import DONE, ChatWriter
-from websearch.dialects.conversation import Restorer
+from websearch.dialects.conversation import Restorer, speaker_of
 from websearch.dialects.writer import SIGNATURE_KEYS, frames
 from websearch.tools.model import Function, Hosted, MessageText
 
@@ -50,7 +50,7 @@ class Chat(Dialect):
                 name = names.get(jsons.identifier(message.get("tool_call_id"))) or jsons.string(message.get("name"))
                 yield MessageText("tool", text, name)
             else:
-                yield MessageText(role if role in ("user", "assistant") else "system", text)
+                yield MessageText(speaker_of(message), text)
             for call in jsons.objects(message.get("tool_calls")):
                 name = names[jsons.identifier(call.get("id"))] = name_of(call)
                 arguments = jsons.dig(call, "function", "arguments") or jsons.dig(call, "custom", "input")

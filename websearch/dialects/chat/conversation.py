@@ -37,7 +37,9 @@ def _split(message: Json, restorer: Restorer) -> Iterator[Json | Results]:
     items = list(split_content(content, restorer)) if message.get("role") == "assistant" else []
     if not any(isinstance(item, Results) for item in items):
         rounds = details.by_round(message)
-        yield message if len(rounds) == 1 else details.carrying(message, [] if restorer.binds else rounds[-1])
+        if len(rounds) > 1:
+            message = details.carrying(message, [] if restorer.binds else rounds[-1])
+        yield message
         return
     groups = list(regroup(unrefused(items)))
     own = [group for group in groups if not isinstance(group, Results)]

@@ -34,8 +34,10 @@ class ChatWriter(Writer):
         return self._head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
     def _start(self) -> list[Json]:
-        first, self._has_role = not self._has_role, True
-        return [self._chunk({"role": "assistant", "content": ""})] if first else []
+        if self._has_role:
+            return []
+        self._has_role = True
+        return [self._chunk({"role": "assistant", "content": ""})]
 
     def _close_round(self) -> list[Json]:
         self._details.close_round()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from websearch.common import jsons
 from websearch.common.jsons import Json
 from websearch.dialects.base import Dialect, Round, search_tool, without_tools
-from websearch.dialects.conversation import Restorer
+from websearch.dialects.conversation import Restorer, speaker_of
 from websearch.dialects.responses import conversation
 from websearch.dialects.responses.decoder import ResponsesDecoder, full_name
 from websearch.dialects.responses.writer import ResponsesWriter, item_events, message_item
@@ -63,18 +63,16 @@ class Responses(Dialect):
         yield MessageText("system", jsons.text_of(body.get("instructions")))
         names: dict[str, str] = {}
         for item in self.messages(body):
-            role, kind = item.get("role"), jsons.string(item.get("type"))
+            kind = jsons.string(item.get("type"))
             call_id = jsons.identifier(item.get("call_id"))
-            if role:
-                text = jsons.text_of(item.get("content"))
-                yield MessageText(role if role in ("user", "assistant") else "system", text)
-            elif kind.endswith("_output"):
+            if item.get("role"):
+                yield MessageText(speaker_of(item), jsons.text_of(item.get("content")))
+            elif conversation.is_answer(item):
                 yield MessageText("tool", jsons.text_of(item.get("output")), names.get(call_id, ""))
             elif kind.endswith("_call"):
                 name = names[call_id] = full_name(item).replace("/", "__") or kind
-                yield MessageText(
-                    "call", jsons.arguments_text(item.get("arguments") or item.get("input") or item), name
-                )
+                arguments = item.get("arguments") or item.get("input") or item
+                yield MessageText("call", jsons.arguments_text(arguments), name)
 
     def answers_later(self, body: Json) -> bool:
         return body.get("background") is True and not self.is_streamed(body)

@@ -66,7 +66,9 @@ class ResponsesDecoder(Decoder):
 
     def event_kind(self, frame: bytes) -> EventKind:
         match = _DELTA.match(frame)
-        return "other" if not match else "arguments" if match[1] else "text"
+        if not match:
+            return "other"
+        return "arguments" if match[1] else "text"
 
     def _is_native_error(self, frame: bytes, data: Json) -> bool:
         return data.get("type") == "error"
@@ -128,7 +130,10 @@ class ResponsesDecoder(Decoder):
         if item:
             return item
         index = jsons.integer(data.get("output_index"))
-        item = self._known.get(index) if index is not None else self.items[-1] if self.items else None
+        if index is not None:
+            item = self._known.get(index)
+        elif self.items:
+            item = self.items[-1]
         return item if item and not item.closed and body.get("type") in (None, item.item.get("type")) else None
 
     def _begin(self, data: Json, body: Json) -> Item:

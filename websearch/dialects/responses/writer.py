@@ -38,7 +38,9 @@ def item_events(item: Json, index: int) -> list[Json]:
                 {"type": "response.function_call_arguments.done", "arguments": item.get("arguments")},
             ]
         case "web_search_call":
-            steps = ("in_progress", "searching", "completed")[: 3 if item.get("status") == "completed" else 2]
+            steps = ["in_progress", "searching"]
+            if item.get("status") == "completed":
+                steps.append("completed")
             inner = [{"type": f"response.web_search_call.{step}"} for step in steps]
     return [
         {"type": "response.output_item.added", "output_index": index, "item": opened},
@@ -96,8 +98,10 @@ class ResponsesWriter(Writer):
             self._head = self._head or jsons.obj(data.get("response"))
             return [each for item in late for each in self._end_item(item)]
         if "response" in data:
-            first, self._head = not self._head, self._head or jsons.obj(data["response"])
-            return [data] if first else []
+            if self._head:
+                return []
+            self._head = jsons.obj(data["response"])
+            return [data]
         item = event.pieces[0].part if event.pieces else None
         if not isinstance(item, Item):
             return [data]
@@ -120,7 +124,8 @@ class ResponsesWriter(Writer):
     def _end_item(self, item: Item) -> list[Json]:
         begun = item in self._indexes
         self._output[item] = self._identified(item, item.assembled(self.edits))
-        return item_events(self._output[item], self._index(item))[-1 if begun else 0 :]
+        events = item_events(self._output[item], self._index(item))
+        return events[-1:] if begun else events
 
     def _close_round(self) -> list[Json]:
         left_open = [item for item in self._indexes if isinstance(item, Item) and item not in self._output]

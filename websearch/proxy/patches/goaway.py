@@ -55,6 +55,7 @@ class DrainingHttp2Client(core.Http2Client):
         return super().handle_h2_event(event)
 
     def _handle_goaway(self, event: _Retiring) -> CommandGenerator[bool]:
+        """This is apart so that every other event, and so every token, is spared a generator."""
         self._retire(event.last_stream)
         yield from ()
         return False

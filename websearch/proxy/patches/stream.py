@@ -64,8 +64,8 @@ def attach(flow: http.HTTPFlow, splice: Splice) -> None:
 
 
 def after_sending(flow: http.HTTPFlow, work: Callable[[], None]) -> None:
-    """Put off `work` until the request has gone up, been answered here, or failed. Call in the `request` hook."""
-    stream_of(flow).put_off.append(work)
+    """Defer `work` until the request has gone up, been answered here, or failed. Call in the `request` hook."""
+    stream_of(flow).deferred.append(work)
 
 
 async def while_client_waits(flow: http.HTTPFlow, work: Coroutine[Any, Any, T]) -> T | None:
@@ -109,7 +109,7 @@ class SplicedStream(CloseOnErrorStream):
         return Backlog(self.layer)
 
     @cached_property
-    def put_off(self) -> list[Callable[[], None]]:
+    def deferred(self) -> list[Callable[[], None]]:
         return []
 
     @cached_property
@@ -166,8 +166,8 @@ class SplicedStream(CloseOnErrorStream):
     def _handle_whole_request(self, event: core.RequestEndOfMessage) -> CommandGenerator[None]:
         _streams[self.flow.id] = self
         yield from super().state_consume_request_body(event)
-        while self.put_off:
-            asyncio.get_running_loop().call_soon(self.put_off.pop(0))
+        while self.deferred:
+            asyncio.get_running_loop().call_soon(self.deferred.pop(0))
 
     def state_wait_for_response_headers(self, event: core.ResponseHeaders) -> CommandGenerator[None]:
         yield from super().state_wait_for_response_headers(event)

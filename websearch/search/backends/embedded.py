@@ -23,7 +23,6 @@ ENGINES = "DuckDuckGo, Brave, Mojeek, Startpage, Yahoo or other public engines"
 MAX_PROCESSES = 4
 VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
-_LONGEST_SECONDS = 600  # The search's own deadline ends a call long before.
 _CURE = "For dependable results set SEARXNG_URL or configure a provider."
 _AN_ENGINE = httpx.URL("https://html.duckduckgo.com/")
 
@@ -47,11 +46,8 @@ def notes(own: tuple[SearchProvider, ...], fallback: bool) -> tuple[str, ...]:
 
 
 class Embedded:
-    def __init__(self, provider: SearchProvider, route: Route, workers: Pool | None = None) -> None:
-        """`workers` stay their owner's to close."""
-        self._route = route
-        self._owns_workers = workers is None
-        self._workers = workers or Pool(MAX_PROCESSES, _LONGEST_SECONDS, VARIABLES)
+    def __init__(self, route: Route, workers: Pool) -> None:
+        self._route, self._workers = route, workers
 
     async def search(self, query: Query, count: int) -> SearchResult:
         route = self._route
@@ -78,5 +74,4 @@ class Embedded:
         return SearchResult(tuple(Hit(*link) for link in links))
 
     async def aclose(self) -> None:
-        if self._owns_workers:
-            await self._workers.aclose()
+        """The workers outlast a change of the settings, so they are the `Capacity`'s to close."""
