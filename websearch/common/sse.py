@@ -5,11 +5,12 @@ import re
 # A lone CR after an LF is left out: only the next byte could tell it from half of a CRLF.
 _BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
 _LONGEST_BLANK_LINE = 3
+_CR = ord("\r")
 
 
 def is_one_event(data: bytes) -> bool:
     """A quick test for what nearly every chunk is. It may say no to one that `Framer` reads as such."""
-    return data.find(b"\n\n") == len(data) - 2 >= 0 and b"\r" not in data
+    return data.find(b"\n\n") == len(data) - 2 >= 0 and _CR not in data
 
 
 class Framer:

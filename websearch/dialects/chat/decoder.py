@@ -13,7 +13,9 @@ REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text")
 _READ_KEYS = ("role", "content", "tool_calls", "reasoning_details", *REASONING_KEYS)
 _OTHER_CONTENT = ("refusal", "function_call", "audio", "images")
 _FINISHES = re.compile(rb'finish_reason"\s*:\s*"[^"]')
-_HAS_TEXT = re.compile(rb'(?:content|reasoning\w*)"\s*:\s*(?:"[^"]|\[[^\]])')
+# Two patterns, since one that starts with fixed text is found several times as fast.
+_HAS_CONTENT = re.compile(rb'content"\s*:\s*(?:"[^"]|\[[^\]])')
+_HAS_REASONING = re.compile(rb'reasoning\w*"\s*:\s*(?:"[^"]|\[[^\]])')
 _NO_CALLS = re.compile(rb'"tool_calls": ?(?:null|\[\])')
 _BLANKS = rb'(?:"(?:id|name)": ?(?:null|""), ?|"type": ?(?:null|"function"), ?)*+'
 _MORE_ARGUMENTS = re.compile(
@@ -36,14 +38,15 @@ class ChatDecoder(Decoder):
         self._extras: Json = {}
 
     def event_kind(self, frame: bytes) -> EventKind:
-        if b'"delta"' not in frame or b'"error"' in frame or _FINISHES.search(frame):
+        if frame.find(b'"delta"') < 0 or frame.find(b'"error"') >= 0 or _FINISHES.search(frame):
             return "other"
         calls = frame.find(b'"tool_calls"')
         if calls < 0 or _NO_CALLS.match(frame, calls):
             return "text"
         match = _MORE_ARGUMENTS.match(frame, calls)
-        is_alone = match and self._calls.is_named(int(match[1])) and not _HAS_TEXT.search(frame)
-        return "arguments" if is_alone else "other"
+        if not match or not self._calls.is_named(int(match[1])):
+            return "other"
+        return "other" if _HAS_CONTENT.search(frame) or _HAS_REASONING.search(frame) else "arguments"
 
     def _read(self, event: Event, data: Json) -> None:
         choices = jsons.objects(data.get("choices"))
