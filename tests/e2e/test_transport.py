@@ -142,6 +142,13 @@ def test_an_unknown_encoding_passes_unread(proxy, provider):
     proxy.logged("websearch: .*rot26")
 
 
+def test_two_encodings_in_two_header_lines_pass_unread(proxy, local):
+    reply = Reply(tag(unique())).stream("chat")
+    twice = compressed(compressed(reply, "gzip"), "br")
+    script = local.script(as_stream(twice, headers={"content-encoding": "gzip", "Content-Encoding": "br"}))
+    assert ask(proxy, script.url, "chat").raw == b"".join(reply)
+
+
 def test_a_host_in_extra_hosts_is_watched(proxy, provider):
     searches(proxy, provider, "chat", "https://my-watched.example.test")
 

@@ -44,8 +44,11 @@ _SIGNING_SCHEME = re.compile(r"AWS4-|\S*HMAC\S* |Signature ", re.IGNORECASE)
 
 def _headers_of(message: http.Message) -> dict[str, str]:
     """Return the headers by their names in lower case. mitmproxy's own lookup goes through all of them each time."""
-    fields = message.headers.fields
-    return {name.decode(errors="replace").lower(): value.decode(errors="surrogateescape") for name, value in fields}
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in message.headers.fields:
+        name, value = raw_name.decode(errors="replace").lower(), raw_value.decode(errors="surrogateescape")
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers
 
 
 def _origin_of(headers: Mapping[str, str], credentials: Credentials, launch: LaunchRules, native: bool) -> Origin:
