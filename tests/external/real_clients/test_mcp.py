@@ -54,7 +54,8 @@ def test_claude_code_reads_a_pdf(internet, account, add_server):
 )
 def test_a_search_is_answered(client, line, call, internet, searxng, account, add_server):
     def move(request):
-        if b"Unknown tool" in request.body:  # opencode 2 starts its turn before its servers have connected.
+        # opencode 2 starts its turn before its servers have connected, and Codex waits only a second for them.
+        if b"Unknown tool" in request.body or b"unsupported call" in request.body:
             time.sleep(2)
         return Reply(call)
 
@@ -63,3 +64,14 @@ def test_a_search_is_answered(client, line, call, internet, searxng, account, ad
     add_server(line)
     done = account.plainly(*command, "Look it up.")
     assert answer(QUERY) in done.stdout and searxng.queries == [QUERY], script.read(-1)
+
+
+def test_codex_waits_for_a_server_that_is_required(internet, account, add_server):
+    script = internet.script(model(Reply(CODEX_SEARCH)), repeat=True, checked=False)
+    command = codex(script.url).set_up(account).command
+    add_server("codex mcp add websearch -- websearch mcp")
+    account.script("bin/websearch", f'sleep 2; exec {shlex.join(WEBSEARCH)} "$@"')
+    settings, heading = account.home / ".codex/config.toml", "[mcp_servers.websearch]"
+    settings.write_text(settings.read_text().replace(heading, f"{heading}\nrequired = true"))
+    done = account.plainly(*command, "Look it up.")
+    assert answer(QUERY) in done.stdout and "unsupported call" not in script.read(-1)
