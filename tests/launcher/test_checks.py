@@ -10,7 +10,7 @@ import pytest
 
 from websearch.clients import cures_for, discover, named_in
 from websearch.config import Config
-from websearch.launcher import daemons, processes
+from websearch.launcher import daemons, processes, registry
 from websearch.launcher.checks import in_settings
 from websearch.launcher.environment import CommandEnvironment
 from websearch.reports.status import ProxyDescription
@@ -141,7 +141,7 @@ def test_a_daemon_is_told_apart_by_who_started_it(home, daemon, monkeypatch):
     lock = write(home / ".cline/data/locks/hub/production.json", json.dumps({"pid": daemon.pid}))
     assert "cline hub stop" in found().finding and not found().is_harmless
     assert found("--data-dir=x") is None
-    processes.enter(home / "earlier.log", [])
+    registry.register(home / "earlier.log", [])
     assert found().earlier_run.log == home / "earlier.log" and found().is_harmless
     write(home / "earlier.json", '{"port": 1}')
     monkeypatch.setattr(daemons, "ask_proxy", lambda _: ProxyDescription("1.0", watched_hosts=["old.test"]))

@@ -10,7 +10,8 @@ import pytest
 
 from websearch.common.paths import state_folder
 from websearch.launcher import logs
-from websearch.launcher.processes import processes, wrote
+from websearch.launcher.processes import is_still_running, processes
+from websearch.launcher.registry import RegisteredRun
 
 HOUR, DAY = 3600, 24 * 3600
 
@@ -47,7 +48,7 @@ def test_a_week_in_which_the_machine_was_off_counts_once_a_later_run_confirms_it
 
 
 def test_the_log_of_a_run_that_is_still_going_on_stays(machine, monkeypatch):
-    monkeypatch.setattr(logs, "entries", lambda _: [(machine.log, set())])
+    monkeypatch.setattr(logs, "live_runs", lambda _: [RegisteredRun(machine.log, set())])
     machine.run(8 * DAY, 8 * DAY)
     assert machine.log.exists()
 
@@ -57,5 +58,6 @@ def test_a_process_is_still_known_when_the_clock_makes_it_look_too_young(tmp_pat
     os.utime(file, (0, 0))
     with subprocess.Popen([sys.executable, "-c", "input()", "/bin/claude"], stdin=subprocess.PIPE) as daemon:
         table = processes()
-        assert wrote(daemon.pid, file, table, "claude") and not wrote(daemon.pid, file, table, "codex")
+        assert is_still_running(daemon.pid, file, table, "claude")
+        assert not is_still_running(daemon.pid, file, table, "codex")
         daemon.kill()

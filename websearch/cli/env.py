@@ -45,8 +45,9 @@ def env(arguments: argparse.Namespace, config_path: Path | None) -> int:
             print(SHELLS[arguments.shell or users_shell()](name, value))
     for warning in (*in_settings(environment, url), *environment.found.notices, *unknown_to_proxy(environment)):
         tell(warning)
-    for warning in missing_from_proxy(client, description) if client else ():
-        tell(warning)
+    if client:
+        for warning in missing_from_proxy(client, description):
+            tell(warning)
     for name in filter(os.getenv, environment.unset):
         tell(f"start {arguments.client} without {name}, or it searches by itself")
     return 0

@@ -12,9 +12,12 @@ _EPOCH = 1e9  # A larger number is a time, not a duration.
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """Return the seconds that `Retry-After` asks for. `headers` must answer to names in lower case."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if _SECONDS.fullmatch(value := headers.get(name, "").strip()):
-            return float(value) * unit
+    milliseconds = headers.get("retry-after-ms", "").strip()
+    if _SECONDS.fullmatch(milliseconds):
+        return float(milliseconds) / 1000
+    value = headers.get("retry-after", "").strip()
+    if _SECONDS.fullmatch(value):
+        return float(value)
     with suppress(ValueError, OverflowError):
         date = parsedate_tz(value)
         if date:

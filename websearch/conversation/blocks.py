@@ -97,9 +97,11 @@ def may_hold_version_2(request: bytes) -> bool:
 
 def split(text: str) -> list[str | Block]:
     """`text` as the blocks in it and the words between them. An imitation, or a block in code, is words."""
+    if _HEADING_START not in text:
+        return [text] if text else []
     pieces: list[str | Block] = []
     position = 0
-    for start, end, block in _placed(text) if _HEADING_START in text else ():
+    for start, end, block in _placed(text):
         pieces += (text[position:start].strip("\r\n"), block)
         position = end
     pieces.append(text[position:].lstrip("\r\n") if position else text)

@@ -10,8 +10,9 @@ from websearch.clients.discovery import base_url
 from websearch.common import jsons
 from websearch.launcher.asking import ask_proxy, hosts_of
 from websearch.launcher.environment import CommandEnvironment
-from websearch.launcher.processes import entries, log_serving, processes, wrote
+from websearch.launcher.processes import is_still_running, processes
 from websearch.launcher.proxy import RunFiles
+from websearch.launcher.registry import live_runs, log_serving
 from websearch.reports.status import Counts
 
 
@@ -30,7 +31,10 @@ def running_daemon(environment: CommandEnvironment, command: Sequence[str]) -> F
     for file in daemon.pid_files():
         with suppress(OSError):
             pid = jsons.integer(jsons.dig(jsons.loads(file.read_bytes()), "pid"))
-            if pid and wrote(pid, file, table := processes(), daemon.stop.split()[0]):
+            if not pid:
+                continue
+            table = processes()
+            if is_still_running(pid, file, table, program=daemon.stop.split()[0]):
                 log = log_serving(pid, table)
                 earlier = RunFiles(log) if log else None
                 return _judge(f"{daemon.title} (process {pid})", daemon.stop, environment, earlier)
@@ -41,7 +45,7 @@ def earlier_counts(environment: CommandEnvironment) -> dict[Path, Counts]:
     """Return the counts of each proxy that the CLI's daemon may be using, by the path of its log."""
     if environment.client and environment.client.daemon and sys.platform != "win32":
         with suppress(OSError):
-            return {log: RunFiles(log).status() for log, _ in entries(processes())}
+            return {run.log: RunFiles(run.log).status() for run in live_runs(processes())}
     return {}
 
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from websearch.common.paths import state_path
-from websearch.launcher.processes import entries, processes
+from websearch.launcher.processes import processes
+from websearch.launcher.registry import live_runs
 from websearch.store.clock import Clock, uptime
 from websearch.store.logs import LOG_DAYS
 
@@ -19,7 +20,7 @@ def delete_old(folder: Path) -> None:
         with suppress(OSError):  # Another launcher may be deleting too.
             if file.stat().st_mtime < oldest:
                 old.append(file)
-    running = {log.stem for log, _ in entries(processes())} if old else set()
+    running = {run.log.stem for run in live_runs(processes())} if old else set()
     for file in old:
         if file.stem not in running:
             with suppress(OSError):

@@ -1,17 +1,13 @@
-"""Which processes descend from a run, and which runs still have a supervisor."""
+"""The machine's processes: which are running, and which descend from a run."""
 
 import os
 import signal
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-
-from websearch.common import jsons
-from websearch.common.paths import state_folder
 
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 
@@ -52,7 +48,7 @@ def processes() -> dict[int, Running]:
 
 
 def lineage(pid: int, table: dict[int, Running]) -> list[int]:
-    """`pid`, its parent, and so on."""
+    """Return `pid` and the ids of its ancestors, the nearest first."""
     line: list[int] = []
     while pid in table and pid not in line:
         line.append(pid)
@@ -66,7 +62,7 @@ class Descendants:
     def __init__(self) -> None:
         self.members: list[Running] = []
 
-    def look(self, apart_from: set[int]) -> list[Running]:
+    def refresh(self, apart_from: set[int]) -> list[Running]:
         """Return the descendants, without the processes in `apart_from` and theirs."""
         table = processes()
         known = {os.getpid(), *(each.pid for each in self.members)}
@@ -75,18 +71,7 @@ class Descendants:
         return self.members
 
 
-def enter(log: Path, orphans: list[int]) -> None:
-    """List this process as a supervisor, for later runs to find."""
-    with suppress(OSError):
-        (state_folder("keepers") / str(os.getpid())).write_text(jsons.encode({"log": str(log), "orphans": orphans}))
-
-
-def leave() -> None:
-    with suppress(OSError):
-        (state_folder("keepers") / str(os.getpid())).unlink()
-
-
-def wrote(pid: int | None, file: Path, table: dict[int, Running], program: str = "") -> bool:
+def is_still_running(pid: int | None, file: Path, table: dict[int, Running], program: str = "") -> bool:
     """Return whether the process that `file` names is running, and not a later one with its number.
 
     On Linux every process seems to have started later once the clock is set ahead. So one that seems too young
@@ -99,20 +84,3 @@ def wrote(pid: int | None, file: Path, table: dict[int, Running], program: str =
             return True
         return program in (Path(word).stem for word in psutil.Process(pid).cmdline()[:4] if word)
     return False
-
-
-def entries(table: dict[int, Running]) -> Iterator[tuple[Path, set[int | None]]]:
-    """Yield each running supervisor's log, and the processes from which all that it serves descend."""
-    for file in state_folder("keepers").iterdir():
-        with suppress(OSError):
-            entry, supervisor = jsons.parse(file.read_bytes()), jsons.integer(file.name)
-            if not wrote(supervisor, file, table, "websearch"):
-                file.unlink()
-            elif log := jsons.text_at(entry, "log"):
-                yield Path(log), {supervisor, *jsons.list_at(entry, "orphans")}
-
-
-def log_serving(pid: int, table: dict[int, Running]) -> Path | None:
-    """The log of the proxy that is being kept for that process."""
-    line = lineage(pid, table)
-    return next((log for log, ancestors in entries(table) if ancestors.intersection(line)), None)

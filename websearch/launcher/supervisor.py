@@ -24,7 +24,8 @@ from contextlib import suppress
 
 from websearch.common import jsons
 from websearch.common.jsons import Json
-from websearch.launcher.processes import Descendants, adopt_orphans, end_with_parent, enter, leave
+from websearch.launcher import registry
+from websearch.launcher.processes import Descendants, adopt_orphans, end_with_parent
 from websearch.launcher.proxy import ProxyProcess
 
 FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
@@ -67,7 +68,7 @@ class Supervisor:
             while self._step():
                 pass
         finally:
-            leave()
+            registry.unregister()
             self._proxy.close()
 
     @property
@@ -87,7 +88,7 @@ class Supervisor:
             self._signal_command(signal.SIGTERM, signal.SIGCONT)
         if self._witness in ready and not os.read(self._witness, 4096):
             self._witness = None
-            self._after(0, self._look)
+            self._after(0, self._check_descendants)
         self._reap()
         if self._launcher.fileno() in ready:
             self._listen()
@@ -164,10 +165,10 @@ class Supervisor:
         else:
             self._say(pid=self._command.pid)
             if not self._adopts:
-                self._after(0, self._look)
+                self._after(0, self._check_descendants)
         os.setsid()
         _let_go_of_inherited_files()
-        enter(self._proxy.files.log, [])
+        registry.register(self._proxy.files.log, [])
 
     def _reap(self) -> None:
         while True:
@@ -183,7 +184,7 @@ class Supervisor:
             elif has_ended and pid == self._proxy.pid:
                 self._proxy_ended(os.waitstatus_to_exitcode(status))
             elif has_ended and self._adopts and self._command and not self._command_runs:
-                self._after(0, self._look)
+                self._after(0, self._check_descendants)
 
     def _command_changed(self, command: subprocess.Popen[bytes], status: int, has_ended: bool) -> None:
         self._command_is_stopped = os.WIFSTOPPED(status)
@@ -195,7 +196,7 @@ class Supervisor:
         if has_ended:
             command.returncode = os.waitstatus_to_exitcode(status)
             self._report_at = time.monotonic() + _STRAGGLER_SECONDS
-            self._after(0, self._look)
+            self._after(0, self._check_descendants)
 
     def _proxy_ended(self, exit_status: int) -> None:
         pause = self._proxy.ended(exit_status)
@@ -215,16 +216,17 @@ class Supervisor:
     def _follow_upgrade(self) -> None:
         self._after(self._proxy.follow_upgrade(), self._follow_upgrade)
 
-    def _look(self) -> None:
+    def _check_descendants(self) -> None:
         """List the command's descendants, and report its end once those that were about to end have done so.
 
-        Where orphans are adopted, the end of each is a signal. Elsewhere only the clock leads to the next look.
+        Where orphans are adopted, the end of each is a signal. Elsewhere only the clock leads to the next check.
         """
         if not self._command:
             return
-        before, members = self._descendants.members, self._descendants.look(self._proxy.pids)
+        before = self._descendants.members
+        members = self._descendants.refresh(self._proxy.pids)
         if not self._adopts and [each.pid for each in members] != [each.pid for each in before]:
-            enter(self._proxy.files.log, [each.pid for each in members])
+            registry.register(self._proxy.files.log, [each.pid for each in members])
         names = [each.name for each in members]
         if not names and self._witness is not None:
             names = ["a process"]
@@ -233,9 +235,9 @@ class Supervisor:
             self._say(status=self._command.returncode, left=names)
             self._wake_launcher()
         if self._report_at is not None:
-            self._after(self._report_at - time.monotonic(), self._look)
+            self._after(self._report_at - time.monotonic(), self._check_descendants)
         if not self._adopts:
-            self._after(_POLL_SECONDS, self._look)
+            self._after(_POLL_SECONDS, self._check_descendants)
 
 
 def _let_go_of_inherited_files() -> None:

@@ -26,7 +26,8 @@ def _after_text(place: _Place, kind: str, text: str) -> _Place:
     if kind != place.kind:
         afresh = look(AT_START, text)
         if seen.opener == "none":
-            seen = afresh if afresh.opener != "none" or seen == MID_LINE or afresh == AT_START else seen
+            if afresh.opener != "none" or seen == MID_LINE or afresh == AT_START:
+                seen = afresh
         elif seen.opener == "partial" and afresh.opener != "none":
             seen = afresh if afresh.tail.endswith(seen.tail) else OpenerMatch("whole", "")
     return _Place(kind, seen)

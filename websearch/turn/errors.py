@@ -95,10 +95,8 @@ class ProviderError(Exception):
     @classmethod
     def of(cls, error_payload: Json) -> "ProviderError":
         """Return the error for a failure that the provider reports inside a 200."""
-        words, codes = (
-            errors.error_message(error_payload) or jsons.encode(error_payload),
-            errors.codes_of(error_payload),
-        )
+        words = errors.error_message(error_payload) or jsons.encode(error_payload)
+        codes = errors.codes_of(error_payload)
         return cls(words, status_of(codes, " ".join((*codes, words[:2000]))), body=error_payload)
 
     @classmethod
@@ -118,8 +116,10 @@ class ProviderError(Exception):
 
     @property
     def cause(self) -> Cause:
-        if self._cause or not (self.body or 400 <= self.status != 502):  # A bare 502 is in our own words.
-            return self._cause or "server"
+        if self._cause:
+            return self._cause
+        if not self.body and (self.status < 400 or self.status == 502):  # The words are ours, and tell no cause.
+            return "server"
         return cause_of(self.status, " ".join((*errors.codes_of(self.body), self.words[:2000])))
 
     @property
@@ -139,7 +139,7 @@ class ProviderError(Exception):
 
     @property
     def _misleads(self) -> bool:
-        """opencode retries any error that names a 429, a 5xx or the like."""
+        """Whether naming the status would cause a useless retry, since opencode retries any 429 or 5xx."""
         return self.cause not in RETRYABLE and (self.status == 429 or self.status >= 500)
 
     @property

@@ -76,7 +76,9 @@ class LeakFilter:
 
     def extend_thought_to(self, earlier: Iterable["LeakFilter"]) -> None:
         """If a lone `</think>` is here, the thought that it ends takes in the blocks before, the nearest first."""
-        for leak_filter in earlier if self._scanner.began_in_thought else ():
+        if not self._scanner.began_in_thought:
+            return
+        for leak_filter in earlier:
             if leak_filter._scanner.thought_edges:
                 return
             leak_filter._all_thought = True

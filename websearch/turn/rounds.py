@@ -47,7 +47,8 @@ class _Exchange:
     def tool_results(self) -> list[ToolResult]:
         return [tool_result for _, tool_result in self.answers]
 
-    def told(self, last: bool = False) -> Round:
+    def as_round(self, last: bool = False) -> Round:
+        """Return the exchange as a follow-up carries it. With `last`, the model is told to stop searching."""
         reply = self.reply
         # A call takes one answer, so what is said to a stored conversation for the second time is a message.
         pairs = [(None if self.stored else taken.part, each.for_model(self.detail)) for taken, each in self.answers]
@@ -155,7 +156,7 @@ class Rounds:
         """Return the body of the next request."""
         request, dialect = self._request, self._request.dialect
         body, max_rounds = request.upstream_body(), request.config.intercept.max_rounds
-        rounds = [exchange.told(last=number >= max_rounds) for number, exchange in enumerate(self._exchanges, 1)]
+        rounds = [exchange.as_round(last=number >= max_rounds) for number, exchange in enumerate(self._exchanges, 1)]
         if self._in_conversation:  # The provider holds all the rest, and refuses an item that it has.
             body[dialect.conversation_key] = dialect.answers(rounds[-1])
         else:
@@ -195,8 +196,8 @@ class Rounds:
         owed = self._exchanges[-1] if self._exchanges[-1].reply is last else _Exchange.refusing(last, _INTERRUPTED)
         last_id = jsons.identifier(last.decoder.head.get("id"))
         if first_id:
-            await request.saved.save_turn(first_id, StoredTurn(last_id, request.dialect.answers(owed.told())))
+            await request.saved.save_turn(first_id, StoredTurn(last_id, request.dialect.answers(owed.as_round())))
 
     async def _save_owed(self, exchange: _Exchange) -> None:
         if self._in_conversation:
-            await self._request.save_owed(self._request.dialect.answers(exchange.told()))
+            await self._request.save_owed(self._request.dialect.answers(exchange.as_round()))

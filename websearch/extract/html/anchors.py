@@ -54,8 +54,9 @@ def without_marks(markdown: str, names: list[list[str]]) -> Page:
             # A listing starts with its fence, one line above its first text.
             above = text.rfind("\n", line_start, line_break) + 1 or line_start
             line_start = above if text.startswith("```", above) else line_break + 1
-        for name in names[number] if number < len(names) else ():
-            anchors.setdefault(name, line_start)
+        if number < len(names):  # A page may imitate a mark.
+            for name in names[number]:
+                anchors.setdefault(name, line_start)
         before, offset = offset, offset + len(following)
     return Page(text, anchors=anchors)
 

@@ -106,10 +106,10 @@ def _drop_but_byline(node: LexborNode) -> None:
 
 
 def _drop_named(body: LexborNode) -> None:
-    total, gone = size(body), 0
+    total, to_skip = size(body), 0
     for node in select(body, _NAMEABLE):
-        gone = max(gone - 1, 0)
-        if gone:
+        if to_skip:
+            to_skip -= 1
             continue
         names, tag = attribute(node, "class"), node.tag
         # A section's id repeats its heading, and that may well be "Cookie banner".
@@ -119,7 +119,7 @@ def _drop_named(body: LexborNode) -> None:
         if tag in ("aside", "header"):
             suspicion = suspicion or Suspicion.MENU
         if suspicion and _is_boilerplate(node, suspicion, total):
-            gone = len(select(node, _NAMEABLE))  # Itself, and those that come next in the list.
+            to_skip = len(select(node, _NAMEABLE)) - 1  # Its descendants go with it, and come next in the list.
             _drop_but_byline(node)
 
 
@@ -220,13 +220,10 @@ def _drop_buttons(body: LexborNode) -> None:
     has_own_text = once_each(lambda node: bool(node.text(deep=False).strip()))
     for button in body.css("button"):
         parent = button.parent
-        in_text = parent and (parent.tag in HEADINGS or has_own_text(parent))
-        if (
-            not in_text
-            and len(text := text_of(button)) < 25
-            and not text.endswith("?")
-            and not button.css_first("h2, h3, h4")
-        ):
+        if parent and (parent.tag in HEADINGS or has_own_text(parent)):  # It is part of a heading or a sentence.
+            continue
+        text = text_of(button)
+        if len(text) < 25 and not text.endswith("?") and not button.css_first("h2, h3, h4"):
             drop(button)
 
 
@@ -241,5 +238,6 @@ def _drop_repeated_actions(body: LexborNode) -> None:
             if not (is_in_text or link.css_first("code")):
                 actions[text].append(link)
     for links in actions.values():
-        for link in links if len(links) > 2 else ():
-            drop(link)
+        if len(links) > 2:
+            for link in links:
+                drop(link)

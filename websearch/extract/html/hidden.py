@@ -76,11 +76,9 @@ def _label_tabs(body: LexborNode) -> None:
     if len(tabs) == len(panels):
         pairs = [(tab or in_order, panel) for (tab, panel), in_order in zip(pairs, tabs, strict=True)]
     for tab, panel in pairs:
-        if (
-            tab
-            and size(panel)
-            and 0 < len(name := text_of(tab)) < SCRAP_CHARS
-            and not tab.css_first(", ".join(HEADINGS))
-        ):
+        if not tab or not size(panel) or tab.css_first(", ".join(HEADINGS)):
+            continue
+        name = text_of(tab)
+        if 0 < len(name) < SCRAP_CHARS:
             panel.insert_before(element(panel, "p", f"{name}:"))
             drop(tab)

@@ -21,9 +21,10 @@ def section(heading: str, target: str = "", text: str = "", summary: str = "") -
     lines = list(_wrapped(" ".join(target.split()), f"{heading.upper()}  ", _INDENT)) if target else [heading.upper()]
     if summary:
         lines += _wrapped(f"({' '.join(summary.split())})", "  ", "   ")
-    for line in printable(text).expandtabs(4).split("\n") if text else ():
-        depth = min(len(line) - len(line.lstrip(" ")), _CELLS // 2)
-        lines += _wrapped(line.strip(), _INDENT + " " * depth, _INDENT + " " * depth)
+    if text:
+        for line in printable(text).expandtabs(4).split("\n"):
+            depth = min(len(line) - len(line.lstrip(" ")), _CELLS // 2)
+            lines += _wrapped(line.strip(), _INDENT + " " * depth, _INDENT + " " * depth)
     return "\n".join(lines)
 
 
