@@ -214,6 +214,15 @@ def away(launch):
 def test_a_hosted_provider_that_is_away_is_an_error_in_the_dialect(away, dialect):
     outcome = ask(away[0], "https://api.z.ai", dialect)
     assert outcome.status == 502 and "the connection to api.z.ai:443 failed" in outcome.error
+    assert "trust" not in outcome.error
+
+
+def test_a_provider_under_an_unknown_ca_is_refused_with_the_option_that_trusts_it(away, tmp_path):
+    proxy, port = away
+    with Provider(Authority(tmp_path).server(), port) as provider:
+        outcome = ask(proxy, provider.script(Reply("Hello.")).at("https://api.z.ai"), "chat")
+    assert outcome.status == 502 and not provider.requests
+    assert "verify failed" in outcome.error and "--set ssl_verify_upstream_trusted_ca=FILE" in outcome.error
 
 
 def test_a_hosted_provider_that_is_away_is_named_and_then_reached_by_the_same_client(away, authority, http2):

@@ -136,7 +136,8 @@ def test_the_certificate_is_shown_to_the_gateways_host_only(network):
 def test_a_gateway_is_still_verified(network, monkeypatch):
     monkeypatch.setitem(network.ports, "gateway.example.test", network.impostor.port)
     script = network.impostor.script(Reply("Hello."))
-    assert "verify failed" in ask(network.proxy, script.at("https://gateway.example.test"), "chat").error
+    error = ask(network.proxy, script.at("https://gateway.example.test"), "chat").error
+    assert "verify failed" in error and "name that in SSL_CERT_FILE" in error
     assert not script.requests
 
 

@@ -20,6 +20,7 @@ from websearch.common.tasks import spawn
 from websearch.common.text import one_line
 from websearch.conversation.saved import SavedResults
 from websearch.dialects.errors import Failure
+from websearch.proxy import listening
 from websearch.proxy.patches import followup, masking
 from websearch.proxy.patches.stream import Splice, after_sending, attach, stream_of, while_client_waits
 from websearch.proxy.runtime import Runtime
@@ -206,7 +207,8 @@ class FlowHandler:
         if not turn.is_model_call:
             return None
         server = human.format_address((request.host, request.port))
-        message = self._credentials.redactor.error(f"websearch: the connection to {server} failed: {one_line(cause)}")
+        cause = listening.with_cure(one_line(cause))
+        message = self._credentials.redactor.error(f"websearch: the connection to {server} failed: {cause}")
         logger.warning("%s", message)
         addresses_us = isinstance(flow.client_conn.proxy_mode, mode_specs.ReverseMode)
         if is_loopback(request.host) and not addresses_us:

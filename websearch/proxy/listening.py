@@ -1,6 +1,7 @@
 """Where the proxy listens, and how its own requests leave."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from urllib.parse import quote
@@ -13,6 +14,8 @@ from mitmproxy.utils import human
 from websearch.clients import CLIENTS
 from websearch.common.outbound import Route
 
+# OpenSSL's words for a chain that ends at no trusted root. An expired or misnamed certificate has another cure.
+_UNKNOWN_CA = re.compile(r"unable to get local issuer|self.signed certificate|unable to verify the first")
 _SERVING_MODES = (mode_specs.RegularMode, mode_specs.UpstreamMode, mode_specs.ReverseMode)
 
 
@@ -65,6 +68,15 @@ def route() -> Route:
         insecure=options.ssl_insecure,
         listening=addresses(),
     )
+
+
+def with_cure(cause: str) -> str:
+    """Return why a connection to a provider failed, and how to trust its CA if that is the cause."""
+    if not _UNKNOWN_CA.search(cause):
+        return cause
+    if ctx.options.websearch_launched:
+        return f"{cause}. If you trust its CA, name that in SSL_CERT_FILE and start websearch again"
+    return f"{cause}. If you trust its CA, start mitmproxy with --set ssl_verify_upstream_trusted_ca=FILE"
 
 
 def ca_file() -> Path:
