@@ -32,7 +32,6 @@ _BY_TITLE = {client.title: client for client in CLIENTS}
 _BY_PROMPT_LINE = {line: client for client in CLIENTS for line in client.prompt_lines}
 _PROMPT_LINE = re.compile(f"^(?:{'|'.join(map(re.escape, _BY_PROMPT_LINE))})", re.MULTILINE)
 _USER_AGENTS = [(re.compile(rf"(?<![\w-]){client.user_agent}"), client) for client in CLIENTS if client.user_agent]
-_WANTS_TOOLS = [client.wants_tools for client in CLIENTS if client.wants_tools]
 _KNOWN_FAILURES = [each for client in CLIENTS for each in client.known_failures]
 _VERSION_OR_SUFFIX = re.compile(r"(?<=\w)(?:@[^/]*|\.(?:exe|cmd|bat|ps1|sh|[cm]?js))$", re.IGNORECASE)
 # These start a program as it is. Any other may point it at a provider of its own, as a router does.
@@ -150,7 +149,7 @@ def offered_tools(headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
 
 
 def _offered_to(client: Client | None, headers: Mapping[str, str], launch: LaunchRules) -> list[str]:
-    kinds = [*launch.offered, *(kind for wants_tools in _WANTS_TOOLS for kind in wants_tools(headers))]
+    kinds = [*launch.offered, *(kind for each in CLIENTS for kind in each.wants_tools(headers))]
     if client and client.title == launch.client:
         kinds += client.offers
     return list(dict.fromkeys(kinds))

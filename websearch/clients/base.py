@@ -59,7 +59,7 @@ class Client:
     hosted_tools: tuple[str, ...] = ()  # Its names for a web tool that the provider would run.
     # Given a turn's headers: the kinds of tool that it shows unless they are denied, and those to be offered to it.
     expects_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()
-    wants_tools: Callable[[Mapping[str, str]], Sequence[str]] | None = None
+    wants_tools: Callable[[Mapping[str, str]], Sequence[str]] = lambda _: ()
     is_sandboxed: Callable[[Mapping[str, str]], bool] = lambda _: False  # Whether its commands run in a sandbox.
     # Given a request's headers and the text of a user message in it: whether a model wrote that message.
     model_wrote: Callable[[Mapping[str, str], str], bool] = lambda _, __: False

@@ -34,9 +34,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def one_line(text: str, limit: int = 300) -> str:
-    if not (text.isascii() and text.isprintable()):
-        text = printable(text)
-    return shorten(" ".join(text.split()), limit)
+    return shorten(" ".join(printable(text).split()), limit)
 
 
 def counted(number: int, noun: str) -> str:

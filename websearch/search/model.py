@@ -1,8 +1,7 @@
 """What a search takes and returns."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
 from websearch.common import jsons
@@ -98,7 +97,7 @@ class SearchResult:
     unread: tuple[str, ...] = ()  # "URL: cause" for each page that was to be read and has only its snippet.
 
     def packed(self) -> bytes:
-        return json.dumps(self, default=vars, separators=(",", ":")).encode()
+        return jsons.encode(asdict(self)).encode()
 
     @classmethod
     def unpacked(cls, data: bytes) -> "SearchResult | None":

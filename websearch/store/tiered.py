@@ -164,8 +164,9 @@ class TieredStore(MemoryStore):
     def _cache(self, shelf: Shelf, key: str, value: bytes, expires: float, private: bool) -> None:
         self._hold(shelf, key, value, expires)
         if self._writer and not private:
+            if not self._unwritten:  # Otherwise a write is due already.
+                asyncio.get_running_loop().call_later(_WRITE_BEHIND_SECONDS, self._write_behind)
             self._unwritten.append(Row(shelf.name, key, value, expires))
-            asyncio.get_running_loop().call_later(_WRITE_BEHIND_SECONDS, self._write_behind)
 
     def _write_behind(self) -> None:
         self._catch_up()
